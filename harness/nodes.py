@@ -1,0 +1,89 @@
+"""What an inventory says about one node: its `nictune_` variables, checked."""
+
+import re
+from ipaddress import IPv4Address
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, IPvAnyAddress, field_validator, model_validator
+
+Role = Literal["client", "host", "soc"]
+MAX_WORKERS = 16
+PCI_PATTERN = r"^([0-9a-fA-F]{4,8}:)?[0-9a-fA-F]{2}:[0-9a-fA-F]{2}\.[0-7]$"
+Count = Annotated[int, Field(strict=True)]
+
+
+def _full_pci(address: Any) -> Any:
+    if isinstance(address, float):
+        raise ValueError("YAML read this PCI address as a number, so put it in quotes")
+    if not isinstance(address, str):
+        return address
+    return ("0000:" * (address.count(":") == 1) + address).lower()
+
+
+class Port(BaseModel):
+    """A packet port, on exactly one of a PCI function, a scalable function or an interface."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    pci: str | None = Field(None, pattern=PCI_PATTERN)
+    function: str | None = Field(None, pattern=r"^mlx5_core\.sf\.\d{1,6}$")
+    interface: str | None = Field(None, pattern=r"^[\w.-]{1,15}$")  # through af_packet
+    args: str = Field("", pattern=r"^[\w=,.:\[\]-]*$")
+    address: IPv4Address
+    queues: Count = Field(1, ge=1, le=MAX_WORKERS)
+    rss: bool = True
+    mac: str | None = None
+    peers: tuple[Role, ...] = ("client", "host", "soc")
+
+    _pci = field_validator("pci", mode="before")(_full_pci)
+
+    @field_validator("mac", mode="before")
+    @classmethod
+    def _unicast(cls, mac: Any) -> Any:
+        if mac is not None and not re.fullmatch(r"(?i)[\da-f][02468ace](:[\da-f]{2}){5}", str(mac)):
+            raise ValueError('it must be a unicast address in quotes, such as "02:00:00:00:00:01"')
+        return mac
+
+    @model_validator(mode="after")
+    def _one_device(self) -> Self:
+        if [self.pci, self.function, self.interface].count(None) != 2:
+            raise ValueError("a port needs exactly one of pci, function and interface")
+        return self
+
+    @property
+    def device(self) -> str:
+        return self.pci or self.function or self.interface or ""
+
+
+class Variables(BaseModel):
+    """Each is written with `nictune_` before it. docs/inventories.md explains them."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    address: IPvAnyAddress
+    gid_index: Count | None = Field(None, ge=0, le=255)
+    cpus: tuple[Annotated[Count, Field(ge=0, lt=1024)], ...] | None = Field(
+        None, min_length=1, max_length=MAX_WORKERS
+    )
+    ports: tuple[Port, ...] = ()
+    doca_pci: str | None = Field(None, pattern=PCI_PATTERN)
+    host: str | None = None
+    jump: bool | None = None
+    clients: tuple[str, ...] | None = Field(None, min_length=1)
+    control_port: Count = Field(18590, ge=1, le=65535)
+    home: str | None = Field(None, pattern=r"^/[\w/. @+-]*$")
+
+    _pci = field_validator("doca_pci", mode="before")(_full_pci)
+
+    @field_validator("address", mode="before")
+    @classmethod
+    def _without_prefix(cls, address: Any) -> Any:
+        """As `ip address` prints it."""
+        return str(address).partition("/")[0].strip()
+
+
+class Node(Variables):
+    name: str
+    role: Role
+    become: bool = False  # its programs run as root
+    connection: dict[str, Any] = {}  # the inventory's other variables, for Ansible
