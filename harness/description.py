@@ -12,6 +12,16 @@ class Missing(BaseModel):
     reason: str
 
 
+class Problem(BaseModel):
+    """A warning of the doctor's."""
+
+    node: str
+    check: str
+    severity: str
+    problem: str
+    fix: str
+
+
 class Description(BaseModel):
     name: str
     source: str
@@ -23,3 +33,4 @@ class Description(BaseModel):
     nodes: dict[str, dict[str, Any]]  # by role, as each node describes itself
     settings: dict[str, float]  # of the measurement loop
     missing: list[Missing]
+    problems: list[Problem] = []

@@ -15,7 +15,7 @@ OUTLIER_FLOOR = 0.08
 OUTLIER_SIGMAS = 4
 
 
-def _off_chord(log_sizes: Floats, log_times: Floats) -> Floats:
+def off_chord(log_sizes: Floats, log_times: Floats) -> Floats:
     """How far each inner point lies above the line between its neighbours."""
     share = (log_sizes[1:-1] - log_sizes[:-2]) / (log_sizes[2:] - log_sizes[:-2])
     return log_times[1:-1] - (1 - share) * log_times[:-2] - share * log_times[2:]
@@ -25,12 +25,12 @@ def scatter(log_sizes: Floats, log_times: Floats) -> float:
     """A robust standard deviation of one point."""
     if len(log_sizes) < 5:
         return 0.0
-    return float(np.median(np.abs(_off_chord(log_sizes, log_times))) / 0.6745 / np.sqrt(1.5))
+    return float(np.median(np.abs(off_chord(log_sizes, log_times))) / 0.6745 / np.sqrt(1.5))
 
 
 def local_scatter(log_sizes: Floats, log_times: Floats) -> Floats:
     """For each of five or more points: the curve's scatter, or its neighbourhood's if greater."""
-    distances = np.pad(np.abs(_off_chord(log_sizes, log_times)), 4, mode="reflect")
+    distances = np.pad(np.abs(off_chord(log_sizes, log_times)), 4, mode="reflect")
     nearby = np.median(sliding_window_view(distances, 7), axis=1) / 0.6745 / np.sqrt(1.5)
     return np.asarray(np.maximum(nearby, scatter(log_sizes, log_times)))
 
@@ -48,12 +48,12 @@ def find_outliers(log_sizes: Floats, log_times: Floats) -> NDArray[np.bool_]:
     steepest_around = np.maximum(np.append(0, slopes[:-2]), np.append(slopes[2:], slopes[-3]))
     rise, run = log_times[2:] - log_times[:-2], log_sizes[2:] - log_sizes[:-2]
     resumes = rise < steepest_around * run + margin
-    is_slow = _off_chord(log_sizes, log_times) > margin
+    is_slow = off_chord(log_sizes, log_times) > margin
     is_fast = log_times[1:-1] < np.minimum(log_times[:-2], log_times[2:]) - margin
     outliers[1:-1] = (is_slow & resumes) | is_fast
     outliers[0] = log_times[0] > log_times[1:3].max() + margin
     # A true outlier makes its neighbours look odd, so only the oddest of a run counts.
-    oddness = np.where(outliers, np.abs(np.pad(_off_chord(log_sizes, log_times), 1)), 0)
+    oddness = np.where(outliers, np.abs(np.pad(off_chord(log_sizes, log_times), 1)), 0)
     oddness[0] = np.inf if outliers[0] else 0
     beside = np.pad(oddness, 1)
     return np.asarray(outliers & (oddness >= np.maximum(beside[:-2], beside[2:])))

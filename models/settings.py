@@ -9,6 +9,7 @@ from pydantic import BaseModel, StrictFloat, StrictInt, field_validator
 
 DMA_OPS = ("dma_read", "dma_write")
 ACCELERATORS = ("aes_gcm", "sha256", "deflate", "inflate", "regex")
+SIDES = ("client", "host", "soc")
 QUANTUM_SIZES = (64, 256, 1024, 1500)
 
 Value = int | float | None  # None, for a size threshold, is "never"
@@ -16,7 +17,7 @@ Value = int | float | None  # None, for a size threshold, is "never"
 
 @dataclass(frozen=True)
 class Setting:
-    default: int | float
+    default: Value
     origin: str  # of the default
     kind: Literal["duration", "count", "threshold"]
     min: float
@@ -32,6 +33,11 @@ class Setting:
         never = ", or null" if self.kind == "threshold" else ""
         return f"{number} from {self.min:.10g} to {self.max:.10g}{never}"
 
+    @property
+    def default_count(self) -> int:
+        """Only a threshold's default can be "never"."""
+        return int(self.default or 0)
+
     def nearest(self, value: float) -> int | float:
         """The closest allowed value, to three figures for a duration."""
         value = min(max(value, self.min), self.max)
@@ -42,7 +48,7 @@ def _duration(default_us: float, origin: str) -> Setting:
     return Setting(default_us, origin, "duration", 0.001, 1e9)
 
 
-def _threshold(default_bytes: int, origin: str) -> Setting:
+def _threshold(default_bytes: int | None, origin: str) -> Setting:
     return Setting(default_bytes, origin, "threshold", 0, 2**30)
 
 
@@ -55,6 +61,25 @@ _BREAK_EVEN = {
     "deflate": _QATZIP,
     "inflate": _QATZIP,
     "regex": _threshold(1024, "assumed equal to the threshold for compression"),
+}
+
+# Those that do nothing on a testbed without RDMA.
+RDMA_SETTINGS: dict[str, Setting] = {
+    **{
+        f"doorbell_batch.{side}": Setting(1, "perftest's post list", "count", 1, 128)
+        for side in SIDES
+    },
+    "rdma.depth": Setting(128, "perftest's tx depth", "count", 1, 256),
+    **{
+        f"min_range_bytes.{side}": Setting(
+            49152, "the range that the off-path paper (3.2) found wide enough", "count", 64, 2**24
+        )
+        for side in SIDES[1:]
+    },
+    **{
+        f"rdma_min_bytes.soc-host.{op}": _threshold(None, "large transfers stay on the DMA engine")
+        for op in DMA_OPS
+    },
 }
 
 # runtime/tuning/tuning.c has the same table, and a test holds the two equal.
@@ -89,6 +114,7 @@ SETTINGS: dict[str, Setting] = {
         for op in ACCELERATORS
     },
     **{f"accel.{op}.min_bytes": _BREAK_EVEN[op] for op in ACCELERATORS},
+    **RDMA_SETTINGS,
 }
 DEFAULTS: dict[str, Value] = {name: setting.default for name, setting in SETTINGS.items()}
 

@@ -99,7 +99,7 @@ def _batch(name: str, series: list[Series], max_bytes: float, what: str) -> Iter
         )
         for batch, each in by_batch.items()
     }
-    default, labels = int(SETTINGS[name].default), {b: f"a batch of {b}" for b in rates}
+    default, labels = SETTINGS[name].default_count, {b: f"a batch of {b}" for b in rates}
     yield _propose(name, _choose(rates, default)[0], _why(rates, default, labels, what), series)
 
 
@@ -116,7 +116,7 @@ def _chunk(name: str, series: list[Series], what: str) -> Iterator[Proposal]:
     sizes = [size for size in _sizes(series) if setting.min <= size <= setting.max]
     if len(sizes) < 2:
         return
-    default = float(setting.default)
+    default = float(setting.default_count)
     if sizes[0] < default < sizes[-1]:
         sizes = sorted({*sizes, default})
     rates = dict(zip(sizes, _envelope(series, sizes), strict=True))
