@@ -1,0 +1,1 @@
+"""What is wrong with a testbed, and the commands that fix it."""
