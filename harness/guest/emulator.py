@@ -74,9 +74,11 @@ class Emulator:
         reason = telling_line(self._read("console")) or last_line(self._read("qemu.log"))
         return NictuneError(f"the guest {what}: {reason or 'it printed nothing'}")
 
-    def check_running(self) -> None:
-        status = self._process.poll()
-        if status is None:
+    def check_running(self, watch_s: float = 0) -> None:
+        """Raise an error if QEMU has ended, or does so within `watch_s`."""
+        try:
+            status = self._process.wait(watch_s)
+        except subprocess.TimeoutExpired:
             return
         # QEMU exits with 0 when the guest resets, and after a signal that it catches.
         complaint = last_line(self._read("qemu.log"))
@@ -87,10 +89,9 @@ class Emulator:
         raise self._failure("stopped")
 
     def _pause_during_boot(self) -> None:
-        self.check_running()
+        self.check_running(POLL_S)
         if time.monotonic() > self._boot_deadline_s:
             raise self._failure(f"did not come up within {BOOT_TIMEOUT_S:g} s")
-        time.sleep(POLL_S)
 
     def await_console(self, words: str) -> None:
         while words not in self._read("console"):

@@ -16,6 +16,8 @@ from nictune.harness.guest.programs import check_computer, run
 # Each role has the device rxe_ROLE on the link ROLE, and the link ROLE-pkt for raw packets.
 ADDRESSES = {"client": "192.0.2.1", "host": "192.0.2.2", "soc": "192.0.2.3"}
 SSH_TIMEOUT_S = 60
+# A dying QEMU drops its connections before it can be seen to have ended.
+EXIT_LAG_S = 1
 SSHD_IS_READY = "Server listening on"
 
 
@@ -93,6 +95,6 @@ def boot_guest() -> Iterator[Guest]:
                 yield guest
             except Exception:
                 # If the guest has crashed, that is the cause and this only an effect.
-                emulator.check_running()
+                emulator.check_running(EXIT_LAG_S)
                 raise
             emulator.check_running()

@@ -5,6 +5,7 @@ export PATH=/usr/sbin:/usr/bin:/sbin:/bin
 cd /run/guest
 
 sh network.sh
+sh drivers.sh
 
 # RDMA pins the memory that it registers.
 # shellcheck disable=SC3045
