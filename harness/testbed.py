@@ -51,6 +51,9 @@ class Testbed:
         engines = ["dma_skeleton,lcore=0", "crypto_openssl", COMPRESSOR]
         return {
             "role": role,
+            "name": role,
+            "index": 0,
+            "members": ["host", "soc", "client"],
             "cpus": self.cpus[role],
             "engine_cpu": self.cpus[ENGINE][0],
             "eal": ["--no-huge", "-m", "384"],

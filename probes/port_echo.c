@@ -109,8 +109,8 @@ static int add_thread(struct nt_run *run, unsigned queue)
 	echo->work_ns = nt_run_number(run, "work_ns", 0, NT_MS);
 	echo->burst = conf.batch;
 
-	int err = nt_port_open(run->fabric, probe_role(run, requests ? "responder" : "requester"),
-			       queue, &echo->port);
+	int err = nt_run_port(run, probe_role(run, requests ? "responder" : "requester"), queue,
+			      nt_run_threads(run), &echo->port);
 
 	if (!err)
 		err = nt_run_defer(run, release_held, echo);

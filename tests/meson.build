@@ -28,3 +28,21 @@ foreach path : [
   )
   test(name, program, timeout: 300, is_parallel: false)
 endforeach
+
+conformance = executable(
+  'test_conformance',
+  files(
+    'runtime/conformance/conns.c',
+    'runtime/conformance/engines.c',
+    'runtime/conformance/links.c',
+    'runtime/conformance/main.c',
+    'runtime/conformance/transfers.c',
+  ),
+  include_directories: internal_headers,
+  link_with: support,
+  dependencies: [runtime, cmocka],
+)
+# The Python tests run it for `verbs`, in the softroce guest.
+foreach backend : ['core', 'dpdk', 'socket']
+  test('conformance of ' + backend, conformance, args: backend, timeout: 300, is_parallel: false)
+endforeach

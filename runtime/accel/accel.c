@@ -3,13 +3,20 @@
 #define STALL_NS (10 * NT_S)
 #define POLL_BURST 64
 
+/* A queue whose operations finish later: the device's, or the connection's. */
+struct lane {
+	struct nt_queue *queue;
+	unsigned unsubmitted, in_flight;
+	uint64_t quiet_since_ns; /* 0 while it is idle or answering */
+};
+
 struct nt_accel {
 	struct nt_fabric *fabric;
 	const struct nt_tuning *tuning;
-	struct nt_queue *device, *core;
+	struct nt_queue *core;
+	struct nt_conn *conn;
+	struct lane device, rdma;
 	uint64_t batch;
-	unsigned unsubmitted, in_flight;
-	uint64_t quiet_since_ns; /* 0 while the device is idle or answering */
 	struct nt_accel_stats stats;
 };
 
@@ -41,7 +48,7 @@ int nt_accel_open(struct nt_fabric *fabric, const struct nt_tuning *tuning,
 
 	queue.site = NT_ON_DEVICE;
 	if (!err && wants_device(tuning, conf->code))
-		err = nt_queue_open(fabric, &queue, &accel->device);
+		err = nt_queue_open(fabric, &queue, &accel->device.queue);
 	if (err == -ENODEV)
 		nt_error_clear(&fabric->error);
 	else if (err) {
@@ -50,6 +57,12 @@ int nt_accel_open(struct nt_fabric *fabric, const struct nt_tuning *tuning,
 	}
 	*out = accel;
 	return 0;
+}
+
+void nt_accel_use_rdma(struct nt_accel *accel, struct nt_conn *conn)
+{
+	accel->conn = conn;
+	accel->rdma.queue = &conn->requests;
 }
 
 /* Batching saves a core nothing, so the operation is finished on return. */
@@ -65,61 +78,83 @@ static int run_on_core(struct nt_accel *accel, struct nt_op *op)
 	return 0;
 }
 
-static void submit(struct nt_accel *accel)
+static void submit(struct nt_accel *accel, struct lane *lane)
 {
-	accel->device->submit(accel->device);
-	accel->unsubmitted = 0;
+	lane->queue->submit(lane->queue);
+	lane->unsubmitted = 0;
 	accel->stats.submits++;
+}
+
+static bool suits_device(const struct nt_accel *accel, const struct nt_op *op)
+{
+	const struct nt_queue *device = accel->device.queue;
+
+	if (!device || op->len < accel->tuning->device_min_bytes[op->code] ||
+	    op->pieces > device->max_pieces || !nt_queue_takes(device, op->len))
+		return false;
+	return !nt_opcode_is_dma(op->code) ||
+	       (nt_queue_reaches(device, op->region) &&
+		(!accel->conn || op->len < accel->tuning->rdma_min_bytes[op->code]));
 }
 
 int nt_accel_start(struct nt_accel *accel, struct nt_op *op)
 {
-	if (!accel->device || op->len < accel->tuning->device_min_bytes[op->code] ||
-	    op->pieces > accel->device->max_pieces)
+	bool on_device = suits_device(accel, op);
+	struct lane *lane = on_device ? &accel->device : &accel->rdma;
+
+	if (!lane->queue)
 		return run_on_core(accel, op);
 
-	int err = nt_queue_enqueue(accel->device, op);
+	int err = nt_queue_enqueue(lane->queue, op);
 
 	if (err)
 		return err;
 	op->busy = true;
-	accel->in_flight++;
-	accel->stats.device_ops++;
-	if (++accel->unsubmitted == accel->batch)
-		submit(accel);
+	lane->in_flight++;
+	accel->stats.device_ops += on_device;
+	accel->stats.rdma_ops += !on_device;
+	if (++lane->unsubmitted == accel->batch)
+		submit(accel, lane);
 	return 0;
 }
 
-static int check_stall(struct nt_accel *accel)
+static int check_stall(struct nt_accel *accel, struct lane *lane)
 {
 	uint64_t now_ns = nt_now_ns(accel->fabric);
 
-	if (!accel->quiet_since_ns)
-		accel->quiet_since_ns = now_ns;
-	if (now_ns - accel->quiet_since_ns < STALL_NS)
+	if (!lane->quiet_since_ns)
+		lane->quiet_since_ns = now_ns;
+	if (now_ns - lane->quiet_since_ns < STALL_NS)
 		return NT_IDLE;
 	return nt_fail(&accel->fabric->error, -ETIMEDOUT, "the device %s finished nothing in %d s",
-		       accel->device->driver, (int)(STALL_NS / NT_S));
+		       lane->queue->driver, (int)(STALL_NS / NT_S));
+}
+
+static int step_lane(struct nt_accel *accel, struct lane *lane)
+{
+	struct nt_op *done[POLL_BURST];
+
+	if (!lane->in_flight)
+		return NT_IDLE;
+	if (lane->unsubmitted)
+		submit(accel, lane);
+
+	unsigned count = lane->queue->poll(lane->queue, done, POLL_BURST);
+
+	if (!count)
+		return check_stall(accel, lane);
+	for (unsigned i = 0; i < count; i++)
+		done[i]->busy = false;
+	lane->in_flight -= count;
+	lane->quiet_since_ns = 0;
+	return NT_BUSY;
 }
 
 int nt_accel_step(struct nt_accel *accel)
 {
-	struct nt_op *done[POLL_BURST];
+	int device = step_lane(accel, &accel->device), rdma = step_lane(accel, &accel->rdma);
 
-	if (!accel->in_flight)
-		return NT_IDLE;
-	if (accel->unsubmitted)
-		submit(accel);
-
-	unsigned count = accel->device->poll(accel->device, done, POLL_BURST);
-
-	if (!count)
-		return check_stall(accel);
-	for (unsigned i = 0; i < count; i++)
-		done[i]->busy = false;
-	accel->in_flight -= count;
-	accel->quiet_since_ns = 0;
-	return NT_BUSY;
+	return device < 0 || rdma < 0 ? NT_MIN(device, rdma) : NT_MAX(device, rdma);
 }
 
 const struct nt_accel_stats *nt_accel_stats(const struct nt_accel *accel)
@@ -129,10 +164,12 @@ const struct nt_accel_stats *nt_accel_stats(const struct nt_accel *accel)
 
 void nt_accel_halt(struct nt_accel *accel)
 {
-	if (accel->device)
-		accel->device->close(accel->device);
-	accel->device = NULL;
-	accel->in_flight = accel->unsubmitted = 0;
+	if (accel->device.queue)
+		accel->device.queue->close(accel->device.queue);
+	if (accel->conn)
+		accel->conn->close(accel->conn);
+	accel->conn = NULL;
+	accel->device = accel->rdma = (struct lane){0};
 }
 
 void nt_accel_close(struct nt_accel *accel)

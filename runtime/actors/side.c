@@ -57,7 +57,7 @@ static void release_backlog(void *arg)
 
 static int open_port(struct nt_run *run, struct actor *actor)
 {
-	int err = nt_port_open(run->fabric, actor->def->peer, 0, &actor->port);
+	int err = nt_run_port(run, actor->def->peer, 0, 1, &actor->port);
 
 	if (err)
 		return err;

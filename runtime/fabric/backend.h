@@ -2,6 +2,7 @@
 #ifndef NICTUNE_FABRIC_BACKEND_H
 #define NICTUNE_FABRIC_BACKEND_H
 
+#include <nictune/conn.h>
 #include <nictune/file.h>
 #include <nictune/port.h>
 #include <nictune/queue.h>
@@ -22,6 +23,7 @@ struct nt_allocator {
 	void (*free)(void *data, size_t len);
 };
 
+/* Regions in memory that the nodes share. */
 struct nt_region_ops {
 	int (*open)(struct nt_fabric *fabric, const char *name, size_t len, bool owner,
 		    struct nt_region *out);
@@ -58,12 +60,15 @@ struct nt_backend {
 	int (*start)(struct nt_fabric *fabric);
 	json_t *(*describe)(struct nt_fabric *fabric);
 	void (*close)(struct nt_fabric *fabric);
+	void (*count)(struct nt_fabric *fabric, json_t *counters); /* optional */
+	bool (*port_exists)(const struct nt_fabric *fabric, enum nt_role peer);
 	int (*port_open)(struct nt_fabric *fabric, enum nt_role peer, unsigned queue,
-			 struct nt_port **out);
+			 unsigned queues, struct nt_port **out);
+	int (*port_connect)(struct nt_fabric *fabric, struct nt_port *port); /* optional */
 	nt_queue_open_fn devices[NT_OPCODES]; /* NULL: there is no such device */
 	nt_queue_open_fn core;
 	const struct nt_system_ops *system;
-	const struct nt_allocator *allocators[2]; /* by enum nt_memory_kind */
+	const struct nt_allocator *allocators[NT_MEMORY_KINDS];
 	const struct nt_region_ops *regions;
 	const struct nt_stream_ops *streams;
 	const struct nt_file_ops *files;

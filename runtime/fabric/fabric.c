@@ -1,29 +1,29 @@
 /* The public calls: check what every back end would have to, then dispatch. */
-#include <string.h>
+#include <arpa/inet.h>
 
-#include "backend.h"
 #include "dpdk/dpdk.h"
+#include "provider.h"
 
-static const char *const opcode_names[NT_OPCODES] = {
-	"null", "dma_read", "dma_write", "aes_gcm", "sha256", "deflate", "inflate", "regex",
-};
-
-const char *nt_opcode_name(enum nt_opcode code)
-{
-	return opcode_names[code];
-}
-
-int nt_opcode_parse(const char *name)
-{
-	for (int code = 0; name && code < NT_OPCODES; code++)
-		if (strcmp(name, opcode_names[code]) == 0)
-			return code;
-	return -EINVAL;
-}
+#define FIRST_DYNAMIC_PORT 49152
+#define DOCUMENTATION_NETWORK 0xc0000200 /* 192.0.2.0 */
 
 int nt_fabric_open(json_t *conf, struct nt_error *error, struct nt_fabric **out)
 {
-	return nt_dpdk_open(conf, error, out);
+	struct nt_fabric *fabric;
+	int err = nt_dpdk_open(conf, error, &fabric);
+
+	if (err)
+		return err;
+	fabric->offers = json_object();
+	fabric->shares_memory = !json_is_false(json_object_get(conf, "shares_memory"));
+	err = nt_providers_open(fabric, conf);
+	if (err) {
+		nt_error_set(error, "%s", fabric->error.set ? fabric->error.text : "out of memory");
+		nt_fabric_close(fabric);
+		return err;
+	}
+	*out = fabric;
+	return 0;
 }
 
 int nt_fabric_start(struct nt_fabric *fabric)
@@ -33,12 +33,40 @@ int nt_fabric_start(struct nt_fabric *fabric)
 
 json_t *nt_fabric_describe(struct nt_fabric *fabric)
 {
-	return fabric->backend->describe(fabric);
+	json_t *facts = fabric->backend->describe(fabric);
+
+	nt_providers_describe(fabric, facts);
+	return facts;
+}
+
+json_t *nt_fabric_count(struct nt_fabric *fabric)
+{
+	const struct nt_providers *all = fabric->providers;
+	json_t *counters = json_object();
+
+	if (fabric->backend->count)
+		fabric->backend->count(fabric, counters);
+	for (int id = 0; id < NT_PROVIDERS; id++)
+		if (all->open[id] && all->open[id]->count)
+			all->open[id]->count(all->states[id], counters);
+	return counters;
 }
 
 void nt_fabric_close(struct nt_fabric *fabric)
 {
+	nt_providers_close(fabric);
+	json_decref(fabric->offers);
 	fabric->backend->close(fabric);
+}
+
+void nt_offer(struct nt_fabric *fabric, const char *name, json_t *offer)
+{
+	json_object_set_new(fabric->offers, name, offer);
+}
+
+json_t *nt_offered(const struct nt_fabric *fabric, const char *name)
+{
+	return json_object_get(fabric->offers, name);
 }
 
 uint64_t nt_unix_time_ns(const struct nt_fabric *fabric)
@@ -54,37 +82,6 @@ void nt_spin_ns(const struct nt_fabric *fabric, uint64_t duration_ns)
 int nt_entropy(struct nt_fabric *fabric, void *data, size_t len)
 {
 	return fabric->backend->system->entropy(fabric, data, len);
-}
-
-void *nt_memory_alloc(struct nt_fabric *fabric, enum nt_memory_kind kind, size_t len)
-{
-	void *data = fabric->backend->allocators[kind]->alloc(len);
-
-	if (!data)
-		nt_error_set(&fabric->error, "cannot allocate %zu bytes%s", len,
-			     kind == NT_MEMORY_DEVICE ? " of DPDK's memory" : "");
-	return data;
-}
-
-void nt_memory_free(struct nt_fabric *fabric, enum nt_memory_kind kind, void *data, size_t len)
-{
-	if (data)
-		fabric->backend->allocators[kind]->free(data, len);
-}
-
-int nt_region_export(struct nt_fabric *fabric, const char *name, size_t len, struct nt_region *out)
-{
-	return fabric->backend->regions->open(fabric, name, len, true, out);
-}
-
-int nt_region_import(struct nt_fabric *fabric, const char *name, size_t len, struct nt_region *out)
-{
-	return fabric->backend->regions->open(fabric, name, len, false, out);
-}
-
-void nt_region_close(struct nt_fabric *fabric, struct nt_region *region)
-{
-	fabric->backend->regions->close(region);
 }
 
 int nt_worker_start(struct nt_fabric *fabric, const struct nt_worker_conf *conf,
@@ -106,59 +103,34 @@ int nt_worker_stop(struct nt_fabric *fabric, struct nt_worker *worker)
 	return fabric->backend->system->worker_stop(worker);
 }
 
-int nt_port_open(struct nt_fabric *fabric, enum nt_role peer, unsigned queue, struct nt_port **out)
+struct nt_endpoint nt_link_endpoint(enum nt_role role, unsigned queue)
 {
-	if (queue >= fabric->cores)
+	return (struct nt_endpoint){
+		.mac = {0x02, 0, 0, 0, 0, (uint8_t)(role + 1)},
+		.udp_port = htons((uint16_t)(FIRST_DYNAMIC_PORT + queue)),
+		.ipv4 = htonl(DOCUMENTATION_NETWORK + role + 1),
+	};
+}
+
+bool nt_port_exists(const struct nt_fabric *fabric, enum nt_role peer)
+{
+	return fabric->backend->port_exists(fabric, peer);
+}
+
+int nt_port_open(struct nt_fabric *fabric, enum nt_role peer, unsigned queue, unsigned queues,
+		 struct nt_port **out)
+{
+	if (queue >= queues || queues > fabric->cores)
 		return nt_fail(&fabric->error, -EINVAL, "ports have %u queues", fabric->cores);
-	return fabric->backend->port_open(fabric, peer, queue, out);
+	if (!nt_port_exists(fabric, peer))
+		return nt_fail(&fabric->error, -ENODEV, "no packet port leads to the %s",
+			       nt_role_name(peer));
+	return fabric->backend->port_open(fabric, peer, queue, queues, out);
 }
 
-int nt_queue_open(struct nt_fabric *fabric, const struct nt_queue_conf *conf, struct nt_queue **out)
+int nt_port_connect(struct nt_fabric *fabric, struct nt_port *port)
 {
-	const struct nt_backend *backend = fabric->backend;
-	nt_queue_open_fn open =
-		conf->site == NT_ON_CORE ? backend->core : backend->devices[conf->code];
-
-	if (conf->code == NT_OP_REGEX && conf->pattern_count == 0)
-		return nt_fail(&fabric->error, -EINVAL, "a regex queue needs patterns");
-
-	int err = open ? open(fabric, conf, out) : -ENODEV;
-
-	if (err == -ENODEV)
-		return nt_fail(&fabric->error, err, "no free device offers %s",
-			       nt_opcode_name(conf->code));
-	if (err)
-		return nt_fail(&fabric->error, err, "cannot open a queue for %s: %s",
-			       nt_opcode_name(conf->code), strerror(-err));
-	(*out)->code = conf->code;
-	return 0;
-}
-
-static bool dma_is_valid(const struct nt_queue *queue, const struct nt_op *op)
-{
-	return nt_opcode_is_dma(queue->code) && op->offset <= op->region->len &&
-	       op->len <= op->region->len - op->offset &&
-	       (op->pieces <= 1 || (op->pieces <= queue->max_pieces && op->len % op->pieces == 0));
-}
-
-static bool accel_is_valid(const struct nt_queue *queue, const struct nt_op *op)
-{
-	uint64_t max_len =
-		op->code == NT_OP_INFLATE ? NT_ACCEL_ROOM(NT_ACCEL_MAX_BYTES) : NT_ACCEL_MAX_BYTES;
-	uint32_t min_room = op->code == NT_OP_AES_GCM  ? op->len + NT_AES_TAG_BYTES
-			    : op->code == NT_OP_SHA256 ? NT_SHA256_BYTES
-						       : 0;
-
-	return op->code == queue->code && op->len <= max_len && op->room >= min_room &&
-	       op->room <= UINT16_MAX;
-}
-
-int nt_queue_enqueue(struct nt_queue *queue, struct nt_op *op)
-{
-	bool valid =
-		nt_opcode_is_dma(op->code) ? dma_is_valid(queue, op) : accel_is_valid(queue, op);
-
-	return valid && op->len > 0 ? queue->enqueue(queue, op) : -EINVAL;
+	return fabric->backend->port_connect ? fabric->backend->port_connect(fabric, port) : 0;
 }
 
 int nt_stream_listen(struct nt_fabric *fabric, const char *address)

@@ -28,6 +28,7 @@ struct nt_load {
 	uint64_t first_answer_ns, window_start_ns, window_end_ns;
 	uint64_t issued_in_window;
 	uint64_t last_answer_ns;
+	bool settled;
 	uint64_t audit_ns; /* when to look for timeouts next */
 
 	/* An open loop's arrivals wait here, with their slots, until the target takes them. */
@@ -126,11 +127,12 @@ static int collect(struct nt_load *load)
 			continue;
 		retire(load, slot, now_ns);
 		load->result.completed += timing;
+		load->result.answered++;
 	}
 	move_window(load, now_ns);
 
-	/* A thorough check must not delay any request that is being timed. */
-	bool thorough = !timing && !in_window(load, now_ns) &&
+	/* A thorough check must not delay any request that is being timed, on any node. */
+	bool thorough = !load->team->lingers && !timing && !in_window(load, now_ns) &&
 			load->result.latency.count == load->issued_in_window;
 	int err = target->check ? target->check(target->context, tickets, (unsigned)count, thorough)
 				: 0;
@@ -151,7 +153,8 @@ static void admit(struct nt_load *load, uint64_t due_ns)
 
 static bool arrivals_are_over(const struct nt_load *load)
 {
-	return load->window_end_ns != NOT_YET && load->team->closed == load->team->size &&
+	return load->window_end_ns != NOT_YET && !load->team->lingers &&
+	       load->team->closed == load->team->size &&
 	       (!load->conf.rate_per_s || load->next_due_ns >= (double)load->window_end_ns);
 }
 
@@ -225,8 +228,11 @@ static int expire(struct nt_load *load, uint64_t now_ns)
 			continue;
 		if (!conf->lossy || peer_is_gone)
 			return nt_fail(&load->fabric->error, -ETIMEDOUT,
-				       "a request got no answer within %.1f s",
-				       (double)(now_ns - slot->due_ns) / (double)NT_S);
+				       "a request got no answer within %.1f s%s",
+				       (double)(now_ns - (peer_is_gone ? load->last_answer_ns
+								       : slot->due_ns)) /
+					       (double)NT_S,
+				       conf->silence ? conf->silence : "");
 		if (is_waiting(load, slot->ticket))
 			continue;
 		load->result.lost += in_window(load, slot->due_ns);
@@ -259,6 +265,11 @@ int nt_load_step(void *arg)
 		return err;
 	if (load->free_count == load->conf.depth && arrivals_are_over(load))
 		return NT_DONE;
+	if (load->team->lingers && !load->settled && load->window_end_ns != NOT_YET &&
+	    load->result.latency.count == load->issued_in_window) {
+		load->settled = true;
+		atomic_fetch_add(&load->team->settled, 1);
+	}
 	return answered || sent ? NT_BUSY : NT_IDLE;
 }
 

@@ -48,15 +48,15 @@ static int join(struct nt_agent *agent)
 static int on_challenge(struct nt_agent *agent, json_t *order)
 {
 	struct nt_fabric *fabric = agent->conf.fabric;
-	const char *role = nt_role_name(fabric->role);
+	const char *name = agent->conf.name;
 	char proof[NT_PROOF_CHARS + 1];
 	int err = nt_link_challenge(fabric, agent->challenge);
 
 	if (err)
 		return err;
-	nt_link_prove(agent->conf.secret, role, nt_link_text(order, "challenge"), proof);
+	nt_link_prove(agent->conf.secret, name, nt_link_text(order, "challenge"), proof);
 	return nt_link_send(&agent->link,
-			    json_pack("{s:s, s:s, s:s, s:s, s:o}", "type", "hello", "role", role,
+			    json_pack("{s:s, s:s, s:s, s:s, s:o}", "type", "hello", "name", name,
 				      "proof", proof, "challenge", agent->challenge, "facts",
 				      nt_fabric_describe(fabric)));
 }
@@ -71,8 +71,8 @@ static int on_welcome(struct nt_agent *agent, json_t *order)
 		return nt_fail(&fabric->error, -EACCES, "%s does not know the run's secret",
 			       agent->conf.address);
 	agent->welcomed = true;
-	/* The client started its ports before it listened. */
-	return fabric->role == NT_CLIENT ? 0 : nt_fabric_start(fabric);
+	/* The coordinator's node started its ports before it listened. */
+	return nt_control_leads(&agent->conf) ? 0 : nt_fabric_start(fabric);
 }
 
 static uint64_t nonce_for(const struct nt_agent *agent, uint64_t seed)
@@ -85,12 +85,25 @@ static uint64_t nonce_for(const struct nt_agent *agent, uint64_t seed)
 	return strtoull(proof, NULL, 16);
 }
 
+static json_t *readiness(struct nt_agent *agent)
+{
+	const struct nt_run_state *state = &agent->run;
+
+	return json_pack("{s:s, s:O, s:O, s:b, s:b}", "type", "ready", "notes", state->notes,
+			 "offers", agent->conf.fabric->offers, "finite", nt_run_is_finite(state),
+			 "connects", state->connects.count > 0);
+}
+
 static int on_prepare(struct nt_agent *agent, json_t *order)
 {
 	struct nt_fabric *fabric = agent->conf.fabric;
 	uint64_t seed = (uint64_t)json_integer_value(json_object_get(order, "seed"));
-	const struct nt_run run = {fabric,	  &fabric->error, fabric->role,
-				   agent->tuning, seed,		  nonce_for(agent, seed)};
+	const struct nt_run run = {fabric, &fabric->error,	   fabric->role,     agent->tuning,
+				   seed,   nonce_for(agent, seed), agent->conf.index};
+
+	json_object_clear(fabric->offers);
+	json_object_update(fabric->offers, json_object_get(order, "offers"));
+
 	int err = nt_run_prepare(&agent->run, &run, json_object_get(order, "task"), agent->prepare);
 
 	agent->prepared = true;
@@ -98,10 +111,19 @@ static int on_prepare(struct nt_agent *agent, json_t *order)
 		return err;
 
 	json_t *answer = err ? json_pack("{s:s, s:s}", "type", "missing", "why", fabric->error.text)
-			     : json_pack("{s:s, s:O}", "type", "ready", "notes", agent->run.notes);
+			     : readiness(agent);
 
 	nt_error_clear(&fabric->error);
 	return nt_link_send(&agent->link, answer);
+}
+
+static int on_connect(struct nt_agent *agent, json_t *order)
+{
+	json_object_update(agent->conf.fabric->offers, json_object_get(order, "offers"));
+
+	int err = nt_run_connect(&agent->run);
+
+	return err ? err : nt_link_send(&agent->link, json_pack("{s:s}", "type", "connected"));
 }
 
 static int on_start(struct nt_agent *agent)
@@ -115,17 +137,29 @@ static int on_stop(struct nt_agent *agent)
 {
 	int err = nt_run_stop(&agent->run);
 
+	if (!err)
+		err = atomic_load(&agent->conf.fabric->fault);
 	if (!err && agent->running)
 		err = nt_run_report(&agent->run);
-	if (err)
-		return err;
+	agent->running = false;
+	return err ? err
+		   : nt_link_send(&agent->link,
+				  json_pack("{s:s, s:O*, s:O*}", "type", "stopped", "metrics",
+					    agent->run.metrics, "notes", agent->run.notes));
+}
 
-	json_t *answer = json_pack("{s:s, s:O*}", "type", "stopped", "metrics", agent->run.metrics);
+/* A device may fail what was still in flight, as the peers let go too. That is no failure. */
+static int on_release(struct nt_agent *agent)
+{
+	struct nt_fabric *fabric = agent->conf.fabric;
 
 	nt_run_release(&agent->run);
-	agent->prepared = agent->running = false;
-	err = nt_link_send(&agent->link, answer);
-	return agent->conf.fabric->wedged ? -EDEADLK : err;
+	agent->prepared = false;
+	if (fabric->wedged)
+		return -EDEADLK;
+	atomic_store(&fabric->fault, 0);
+	nt_error_clear(&fabric->error);
+	return 0;
 }
 
 static int obey(struct nt_agent *agent, json_t *order)
@@ -137,10 +171,14 @@ static int obey(struct nt_agent *agent, json_t *order)
 						      : on_welcome(agent, order);
 	if (strcmp(type, "prepare") == 0 && !agent->prepared)
 		return on_prepare(agent, order);
+	if (strcmp(type, "connect") == 0 && agent->prepared && !agent->running)
+		return on_connect(agent, order);
 	if (strcmp(type, "start") == 0 && agent->prepared && !agent->running)
 		return on_start(agent);
 	if (strcmp(type, "stop") == 0)
 		return on_stop(agent);
+	if (strcmp(type, "release") == 0 && !agent->running)
+		return on_release(agent);
 	if (strcmp(type, "bye") == 0)
 		return NT_DONE;
 	return nt_fail(&agent->conf.fabric->error, -EPROTO, "unexpected order \"%.20s\"", type);

@@ -1,16 +1,19 @@
 /*
- * Every node has an agent, and the client also has the coordinator, to which all three connect.
+ * Every node has an agent, and the first client also has the coordinator, to which all connect.
  *
  *   coordinator                        agent
  *   challenge                     ->
- *                                 <-   hello (role, proof, challenge, facts)
+ *                                 <-   hello (name, proof, challenge, facts)
  *   welcome (proof)               ->
- *   prepare (task, seed)          ->   to host, soc and client in turn
- *                                 <-   ready (notes) or missing (why)
+ *   prepare (task, seed, offers)  ->   to each member in turn
+ *                                 <-   ready (notes, offers, finite, connects) or missing (why)
+ *   connect (offers)              ->   if any of them connects
+ *                                 <-   connected
  *   start                         ->
- *                                 <-   finished, from the node with finite workers
+ *                                 <-   finished, from each node with finite workers
  *   stop                          ->
- *                                 <-   stopped (metrics)
+ *                                 <-   stopped (metrics, notes)
+ *   release                       ->   only now, since a peer's request to freed memory would fail
  *   prepare again, or bye         ->
  *
  * A node that fails says why on its standard error and hangs up. The others get -ECONNRESET.
@@ -23,13 +26,22 @@
 #include "sweep.h"
 
 #define NT_JOIN_TIMEOUT_NS (60 * NT_S)
+#define NT_MAX_MEMBERS 18 /* a host, a soc and 16 clients */
 
 struct nt_control_conf {
 	struct nt_fabric *fabric;
 	const char *address; /* of the coordinator */
 	const char *secret;
+	json_t *members;  /* the nodes' names, in the order in which they prepare */
+	const char *name; /* this node's: its role, and for a further client also a number from 2 */
+	unsigned index;
 	int poller;
 };
+
+static inline bool nt_control_leads(const struct nt_control_conf *conf)
+{
+	return conf->fabric->role == NT_CLIENT && conf->index == 0;
+}
 
 struct nt_coordinator;
 

@@ -1,21 +1,20 @@
-/* Admits the three agents, and leads them through the sweep's tasks. */
+/* Admits the agents, and leads them through the sweep's tasks. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "control.h"
 
 /* Connections that have not proved themselves yet. A new one pushes out the oldest stranger. */
-#define MAX_GUESTS 8
+#define MAX_GUESTS (NT_MAX_MEMBERS + 6)
 
 enum phase {
 	JOINING,
 	PREPARING,
+	CONNECTING,
 	RUNNING,
 	STOPPING,
 	OVER
 };
-
-static const enum nt_role prepare_order[NT_ROLES] = {NT_HOST, NT_SOC, NT_CLIENT};
 
 struct guest {
 	struct nt_link link;
@@ -30,17 +29,33 @@ struct nt_coordinator {
 	int listener;
 	struct guest guests[MAX_GUESTS];
 	unsigned next_guest;
-	struct nt_link *agents[NT_ROLES];
+	struct nt_link *agents[NT_MAX_MEMBERS];
+	unsigned member_count;
 
 	enum phase phase;
 	unsigned answers; /* in this phase */
+	unsigned finite_count;
+	bool connects;
 	uint64_t started_ns, deadline_ns, seed;
-	json_t *facts, *task, *outcome;
+	json_t *facts, *task, *outcome, *offers;
 };
+
+static const char *name_of(const struct nt_coordinator *self, unsigned member)
+{
+	const char *name = json_string_value(json_array_get(self->conf.members, member));
+
+	return name ? name : "";
+}
 
 int nt_coordinator_open(const struct nt_control_conf *conf, struct nt_sweep *sweep,
 			struct nt_coordinator **out)
 {
+	size_t member_count = json_array_size(conf->members);
+
+	if (member_count == 0 || member_count > NT_MAX_MEMBERS)
+		return nt_fail(&conf->fabric->error, -EINVAL, "a run has 1 to %d nodes",
+			       NT_MAX_MEMBERS);
+
 	struct nt_coordinator *self = calloc(1, sizeof(*self));
 
 	if (!self)
@@ -48,7 +63,9 @@ int nt_coordinator_open(const struct nt_control_conf *conf, struct nt_sweep *swe
 	self->conf = *conf;
 	self->error = &conf->fabric->error;
 	self->sweep = sweep;
+	self->member_count = (unsigned)member_count;
 	self->facts = json_object();
+	self->offers = json_object();
 	self->deadline_ns = nt_now_ns(conf->fabric) + NT_JOIN_TIMEOUT_NS;
 	for (unsigned i = 0; i < MAX_GUESTS; i++)
 		self->guests[i].link.stream = -1;
@@ -71,16 +88,18 @@ static int enter(struct nt_coordinator *self, enum phase phase, const char *orde
 
 	self->phase = phase;
 	self->answers = 0;
-	for (int role = 0; !err && role < NT_ROLES; role++)
-		err = nt_link_send(self->agents[role], json_pack("{s:s}", "type", order));
+	for (unsigned member = 0; !err && member < self->member_count; member++)
+		err = nt_link_send(self->agents[member],
+				   json_pack("{s:s, s:O*}", "type", order, "offers",
+					     phase == CONNECTING ? self->offers : NULL));
 	return err;
 }
 
 static int ask_to_prepare(struct nt_coordinator *self)
 {
-	return nt_link_send(self->agents[prepare_order[self->answers]],
-			    json_pack("{s:s, s:O, s:I}", "type", "prepare", "task", self->task,
-				      "seed", (json_int_t)self->seed));
+	return nt_link_send(self->agents[self->answers],
+			    json_pack("{s:s, s:O, s:I, s:O}", "type", "prepare", "task", self->task,
+				      "seed", (json_int_t)self->seed, "offers", self->offers));
 }
 
 /* A task without `timeout_s` serves until it is stopped. */
@@ -98,7 +117,9 @@ static int begin_task(struct nt_coordinator *self)
 	double timeout_s = json_number_value(json_object_get(self->task, "timeout_s"));
 
 	self->phase = PREPARING;
-	self->answers = 0;
+	self->answers = self->finite_count = 0;
+	self->connects = false;
+	json_object_clear(self->offers);
 	self->started_ns = nt_now_ns(self->conf.fabric);
 	self->deadline_ns = timeout_s > 0 ? self->started_ns + (uint64_t)(timeout_s * (double)NT_S)
 					  : UINT64_MAX;
@@ -106,20 +127,16 @@ static int begin_task(struct nt_coordinator *self)
 	return ask_to_prepare(self);
 }
 
-static void keep(struct nt_coordinator *self, enum nt_role role, json_t *answer, const char *key)
+static void keep(struct nt_coordinator *self, unsigned member, json_t *answer, const char *key)
 {
 	json_t *value = json_object_get(answer, key);
 
 	if (json_object_size(value))
-		json_object_set(json_object_get(self->outcome, key), nt_role_name(role), value);
+		json_object_set(json_object_get(self->outcome, key), name_of(self, member), value);
 }
 
-static int on_ready(struct nt_coordinator *self, enum nt_role role, json_t *answer)
+static int start(struct nt_coordinator *self)
 {
-	keep(self, role, answer, "notes");
-	if (++self->answers < NT_ROLES)
-		return ask_to_prepare(self);
-
 	int err = enter(self, RUNNING, "start");
 
 	if (!err && self->deadline_ns == UINT64_MAX)
@@ -128,60 +145,78 @@ static int on_ready(struct nt_coordinator *self, enum nt_role role, json_t *answ
 	return err;
 }
 
-static int on_stopped(struct nt_coordinator *self, enum nt_role role, json_t *answer)
+static int on_ready(struct nt_coordinator *self, unsigned member, json_t *answer)
 {
-	keep(self, role, answer, "metrics");
-	if (++self->answers < NT_ROLES)
+	keep(self, member, answer, "notes");
+	json_object_update(self->offers, json_object_get(answer, "offers"));
+	self->finite_count += json_is_true(json_object_get(answer, "finite"));
+	self->connects |= json_is_true(json_object_get(answer, "connects"));
+	if (++self->answers < self->member_count)
+		return ask_to_prepare(self);
+	return self->connects ? enter(self, CONNECTING, "connect") : start(self);
+}
+
+static int on_stopped(struct nt_coordinator *self, unsigned member, json_t *answer)
+{
+	keep(self, member, answer, "metrics");
+	keep(self, member, answer, "notes");
+	if (++self->answers < self->member_count)
 		return 0;
 
 	int err = nt_sweep_record(self->sweep, self->outcome,
 				  nt_now_ns(self->conf.fabric) - self->started_ns);
 
 	self->outcome = NULL;
+	if (!err)
+		err = enter(self, STOPPING, "release");
 	return err ? err : begin_task(self);
 }
 
-static int on_answer(struct nt_coordinator *self, enum nt_role role, json_t *answer)
+static int on_answer(struct nt_coordinator *self, unsigned member, json_t *answer)
 {
 	const char *type = nt_link_text(answer, "type");
 
 	if (self->phase == PREPARING && strcmp(type, "ready") == 0)
-		return on_ready(self, role, answer);
+		return on_ready(self, member, answer);
 	if (self->phase == PREPARING && strcmp(type, "missing") == 0) {
 		json_object_set_new(
 			self->outcome, "missing",
-			json_sprintf("%s: %s", nt_role_name(role), nt_link_text(answer, "why")));
+			json_sprintf("%s: %s", name_of(self, member), nt_link_text(answer, "why")));
 		return enter(self, STOPPING, "stop");
 	}
-	if (strcmp(type, "finished") == 0)
-		return self->phase == RUNNING ? enter(self, STOPPING, "stop") : 0;
+	if (self->phase == CONNECTING && strcmp(type, "connected") == 0)
+		return ++self->answers < self->member_count ? 0 : start(self);
+	if (self->phase == RUNNING && strcmp(type, "finished") == 0)
+		return ++self->answers < self->finite_count ? 0 : enter(self, STOPPING, "stop");
 	if (self->phase == STOPPING && strcmp(type, "stopped") == 0)
-		return on_stopped(self, role, answer);
+		return on_stopped(self, member, answer);
 	return nt_fail(self->error, -EPROTO, "the %s said \"%.20s\" out of turn",
-		       nt_role_name(role), type);
+		       name_of(self, member), type);
 }
 
 static int admit(struct nt_coordinator *self, struct guest *guest, json_t *hello)
 {
-	const char *name = nt_link_text(hello, "role");
-	int role = nt_role_parse(name);
+	const char *name = nt_link_text(hello, "name");
 	char proof[NT_PROOF_CHARS + 1];
+	unsigned member = 0;
 
-	if (role < 0 || self->agents[role] ||
+	while (member < self->member_count && strcmp(name, name_of(self, member)) != 0)
+		member++;
+	if (member == self->member_count || self->agents[member] ||
 	    !nt_link_is_proof(self->conf.secret, name, guest->challenge,
 			      nt_link_text(hello, "proof"))) {
 		nt_link_close(&guest->link);
 		return 0;
 	}
 	guest->admitted = true;
-	self->agents[role] = &guest->link;
+	self->agents[member] = &guest->link;
 	json_object_set(self->facts, name, json_object_get(hello, "facts"));
 	nt_link_prove(self->conf.secret, "coordinator", nt_link_text(hello, "challenge"), proof);
 
 	int err = nt_link_send(&guest->link,
 			       json_pack("{s:s, s:s}", "type", "welcome", "proof", proof));
 
-	if (err || ++self->answers < NT_ROLES)
+	if (err || ++self->answers < self->member_count)
 		return err;
 	nt_stream_close(self->conf.fabric, self->listener);
 	self->listener = -1;
@@ -233,27 +268,31 @@ static int hear_guests(struct nt_coordinator *self)
 	return err ? err : busy;
 }
 
-static int hear_agent(struct nt_coordinator *self, enum nt_role role)
+static int hear_agent(struct nt_coordinator *self, unsigned member)
 {
 	json_t *answer;
-	int err = self->agents[role] ? nt_link_receive(self->agents[role], &answer) : -EAGAIN;
+	int err = self->agents[member] ? nt_link_receive(self->agents[member], &answer) : -EAGAIN;
 
 	if (err == -EAGAIN)
 		return NT_IDLE;
+	if (err == -ETIMEDOUT)
+		return nt_fail(self->error, err,
+			       "the %s has been silent for %d s: it is frozen, or its link is down",
+			       name_of(self, member), (int)(NT_LINK_LEASE_NS / NT_S));
 	if (err)
-		return nt_fail(self->error, err == -ETIMEDOUT ? err : -ECONNRESET,
-			       "lost the %s: %s", nt_role_name(role), strerror(-err));
-	err = on_answer(self, role, answer);
+		return nt_fail(self->error, -ECONNRESET, "lost the %s: %s", name_of(self, member),
+			       strerror(-err));
+	err = on_answer(self, member, answer);
 	json_decref(answer);
 	return err ? err : NT_BUSY;
 }
 
 static int time_out(struct nt_coordinator *self)
 {
-	for (int role = 0; role < NT_ROLES; role++)
-		if (!self->agents[role])
+	for (unsigned member = 0; member < self->member_count; member++)
+		if (!self->agents[member])
 			return nt_fail(self->error, -ECONNRESET, "the %s never connected",
-				       nt_role_name(role));
+				       name_of(self, member));
 	return nt_fail(self->error, -ETIMEDOUT, "a task did not finish in %.0f s",
 		       (double)(self->deadline_ns - self->started_ns) / (double)NT_S);
 }
@@ -262,8 +301,8 @@ int nt_coordinator_step(struct nt_coordinator *self)
 {
 	int progress = self->phase == JOINING ? hear_guests(self) : NT_IDLE;
 
-	for (int role = 0; progress >= 0 && self->phase != OVER && role < NT_ROLES; role++) {
-		int heard = hear_agent(self, role);
+	for (unsigned i = 0; progress >= 0 && self->phase != OVER && i < self->member_count; i++) {
+		int heard = hear_agent(self, i);
 
 		progress = heard ? heard : progress;
 	}
@@ -281,5 +320,6 @@ void nt_coordinator_close(struct nt_coordinator *self)
 		nt_link_close(&self->guests[i].link);
 	json_decref(self->facts);
 	json_decref(self->outcome);
+	json_decref(self->offers);
 	free(self);
 }

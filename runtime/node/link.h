@@ -4,7 +4,7 @@
 
 #include <nictune/stream.h>
 
-#define NT_LINK_BUFFER_BYTES (32 * NT_KIB)
+#define NT_LINK_BUFFER_BYTES (256 * NT_KIB) /* for the offers of a thousand connections */
 #define NT_LINK_LEASE_NS (20 * NT_S)
 #define NT_PROOF_CHARS 64
 

@@ -57,7 +57,9 @@ static int read_input(struct node *node, char **argv)
 
 	node->conf = json_loads(argv[1], 0, &why);
 	if (!node->conf ||
-	    json_unpack_ex(node->conf, &why, 0, "{s:s}", "control", &node->control.address))
+	    json_unpack_ex(node->conf, &why, 0, "{s:s, s:s, s:i, s:o}", "control",
+			   &node->control.address, "name", &node->control.name, "index",
+			   &node->control.index, "members", &node->control.members))
 		return nt_fail(&node->error, -EINVAL, "bad node: %s", why.text);
 	node->jobs = json_load_file(argv[2], 0, &why);
 	if (!node->jobs || json_unpack_ex(node->jobs, &why, 0, "{s:s, s:{s:o}}", "secret",
@@ -104,7 +106,7 @@ static int run_node(struct node *node, nt_prepare_fn prepare)
 	int err = node->control.poller = nt_poller_open(fabric);
 
 	if (err >= 0)
-		err = fabric->role == NT_CLIENT ? lead(node) : 0;
+		err = nt_control_leads(&node->control) ? lead(node) : 0;
 	if (!err)
 		err = nt_agent_open(&node->control, &node->tuning, prepare, &node->agent);
 	if (!err)

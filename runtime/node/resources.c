@@ -1,10 +1,10 @@
-/* Memory, regions, accelerators and channels that last as long as a run. */
+/* Memory, accelerators and channels that last as long as a run. */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "run.h"
 
-#define CHANNEL_RING_BYTES NT_MIB
+#define MIN_RING_BYTES NT_MIB
 
 struct held_memory {
 	struct nt_fabric *fabric;
@@ -32,35 +32,6 @@ void *nt_run_alloc(struct nt_run *run, enum nt_memory_kind kind, size_t len)
 
 	*held = (struct held_memory){run->fabric, kind, data, NT_MAX(len, 1)};
 	return nt_run_defer(run, release_memory, held) ? NULL : data;
-}
-
-struct held_region {
-	struct nt_fabric *fabric;
-	struct nt_region region;
-};
-
-static void release_region(void *arg)
-{
-	struct held_region *held = arg;
-
-	nt_region_close(held->fabric, &held->region);
-}
-
-int nt_run_region(struct nt_run *run, const char *name, size_t len, const struct nt_region **out)
-{
-	struct held_region *held = nt_run_alloc(run, NT_MEMORY_PLAIN, sizeof(*held));
-	char unique[96];
-
-	if (!held)
-		return -ENOMEM;
-	held->fabric = run->fabric;
-	snprintf(unique, sizeof(unique), "%s-%llx", name, (unsigned long long)run->seed);
-
-	int err = run->role == NT_HOST ? nt_region_export(run->fabric, unique, len, &held->region)
-				       : nt_region_import(run->fabric, unique, len, &held->region);
-
-	*out = &held->region;
-	return err ? err : nt_run_defer(run, release_region, held);
 }
 
 struct held_accel {
@@ -91,6 +62,7 @@ static int report_accel(struct nt_run *run, void *arg)
 
 	count(run, held->name, "device_ops", stats->device_ops);
 	count(run, held->name, "core_ops", stats->core_ops);
+	count(run, held->name, "rdma_ops", stats->rdma_ops);
 	count(run, held->name, "submits", stats->submits);
 	return 0;
 }
@@ -140,10 +112,44 @@ static int report_channel(struct nt_run *run, void *channel)
 	return 0;
 }
 
+static int report_conn(struct nt_run *run, void *conn)
+{
+	count(run, "rdma", "doorbells", ((struct nt_conn *)conn)->stats.doorbells);
+	return 0;
+}
+
+/* The host's end only lets its card answer. The soc's belongs to the DMA accelerator. */
+static int open_rdma(struct nt_run *run, const char *name, struct nt_accel *dma)
+{
+	struct nt_conn_conf conf = nt_run_conn_conf(run, name, dma ? NT_HOST : NT_SOC, !dma);
+	struct nt_conn *conn;
+
+	if (!dma)
+		return nt_run_conn(run, &conf, &conn);
+
+	int err = nt_conn_open(run->fabric, &conf, &conn);
+
+	if (err)
+		return err;
+	nt_accel_use_rdma(dma, conn);
+	err = nt_run_connect_later(run, conn);
+	return err ? err : nt_run_on_finish(run, report_conn, conn);
+}
+
+static uint32_t ring_bytes(const struct nt_tuning *tuning)
+{
+	uint32_t bytes = MIN_RING_BYTES;
+
+	while (bytes < nt_min_range_bytes(tuning))
+		bytes *= 2;
+	return bytes;
+}
+
 int nt_run_channel(struct nt_run *run, unsigned index, struct nt_channel **channel,
 		   struct nt_accel **dma)
 {
-	struct nt_channel_conf conf = {CHANNEL_RING_BYTES, run->nonce, &run->tuning, NULL, NULL};
+	struct nt_channel_conf conf = {ring_bytes(&run->tuning), run->nonce, &run->tuning, NULL,
+				       NULL};
 	struct held_channel *held = nt_run_alloc(run, NT_MEMORY_PLAIN, sizeof(*held));
 	char name[24];
 
@@ -158,6 +164,8 @@ int nt_run_channel(struct nt_run *run, unsigned index, struct nt_channel **chann
 		err = nt_run_defer(run, release_channel, held);
 	if (!err && run->role == NT_SOC)
 		err = open_accel(run, &(struct nt_queue_conf){.code = NT_OP_DMA_READ}, &held->dma);
+	if (!err && !run->fabric->shares_memory)
+		err = open_rdma(run, name, held->dma.accel);
 	if (err)
 		return err;
 	conf.dma = held->dma.accel;

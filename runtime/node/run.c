@@ -42,16 +42,34 @@ int nt_run_defer(struct nt_run *run, void (*release)(void *arg), void *arg)
 	return 0;
 }
 
+static int add_hook(struct nt_run *run, struct nt_run_hooks *hooks,
+		    int (*call)(struct nt_run *run, void *arg), void *arg)
+{
+	if (hooks->count == NT_RUN_MAX_HOOKS)
+		return nt_fail(run->error, -ENOSPC, "a run has at most %d hooks of a kind",
+			       NT_RUN_MAX_HOOKS);
+	hooks->all[hooks->count].call = call;
+	hooks->all[hooks->count++].arg = arg;
+	return 0;
+}
+
+static int call_hooks(struct nt_run *run, const struct nt_run_hooks *hooks)
+{
+	int err = 0;
+
+	for (unsigned i = 0; !err && i < hooks->count; i++)
+		err = hooks->all[i].call(run, hooks->all[i].arg);
+	return err;
+}
+
+int nt_run_on_connect(struct nt_run *run, int (*connect)(struct nt_run *run, void *arg), void *arg)
+{
+	return add_hook(run, &nt_run_state_of(run)->connects, connect, arg);
+}
+
 int nt_run_on_finish(struct nt_run *run, int (*report)(struct nt_run *run, void *arg), void *arg)
 {
-	struct nt_run_state *state = nt_run_state_of(run);
-
-	if (state->report_count == NT_RUN_MAX_HOOKS)
-		return nt_fail(run->error, -ENOSPC, "a run has at most %d reports",
-			       NT_RUN_MAX_HOOKS);
-	state->reports[state->report_count].report = report;
-	state->reports[state->report_count++].arg = arg;
-	return 0;
+	return add_hook(run, &nt_run_state_of(run)->reports, report, arg);
 }
 
 int nt_run_worker(struct nt_run *run, nt_step_fn step, void *arg, bool finite)
@@ -93,9 +111,26 @@ int nt_run_prepare(struct nt_run_state *state, const struct nt_run *run, json_t 
 	int err =
 		nt_tuning_apply(&state->run.tuning, json_object_get(task, "settings"), run->error);
 
-	if (!err)
-		err = prepare(&state->run);
+	if (err ||
+	    (run->index && run->index >= json_integer_value(json_object_get(task, "clients"))))
+		return err;
+	err = prepare(&state->run);
+	if (json_is_true(json_object_get(task, "counters")))
+		state->counted = nt_fabric_count(run->fabric);
 	return state->bad_task ? -EINVAL : err;
+}
+
+int nt_run_connect(struct nt_run_state *state)
+{
+	return call_hooks(&state->run, &state->connects);
+}
+
+bool nt_run_is_finite(const struct nt_run_state *state)
+{
+	for (unsigned i = 0; i < state->worker_count; i++)
+		if (state->workers[i].finite)
+			return true;
+	return false;
 }
 
 int nt_run_start(struct nt_run_state *state)
@@ -110,8 +145,12 @@ int nt_run_start(struct nt_run_state *state)
 
 int nt_run_poll(struct nt_run_state *state)
 {
-	unsigned finite = 0, done = 0;
+	const struct nt_load_team *team = &state->load_team;
+	unsigned finite = 0, done = team->lingers ? team->settled : 0;
+	int fault = atomic_load(&state->run.fabric->fault);
 
+	if (fault)
+		return fault;
 	for (unsigned i = 0; i < state->worker_count; i++) {
 		int result = nt_worker_result(state->run.fabric, state->workers[i].worker);
 
@@ -137,13 +176,27 @@ int nt_run_stop(struct nt_run_state *state)
 	return worst;
 }
 
+/* A counter that went back was cleared meanwhile, and says nothing. */
+static void report_counters(struct nt_run_state *state)
+{
+	json_t *now = nt_fabric_count(state->run.fabric), *after;
+	const char *name;
+
+	json_object_foreach (now, name, after) {
+		json_t *before = json_object_get(state->counted, name);
+		json_int_t rise = json_integer_value(after) - json_integer_value(before);
+
+		if (before && rise >= 0)
+			nt_run_metric(&state->run, name, (double)rise);
+	}
+	json_decref(now);
+}
+
 int nt_run_report(struct nt_run_state *state)
 {
-	int err = 0;
-
-	for (unsigned i = 0; !err && i < state->report_count; i++)
-		err = state->reports[i].report(&state->run, state->reports[i].arg);
-	return err;
+	if (state->counted)
+		report_counters(state);
+	return call_hooks(&state->run, &state->reports);
 }
 
 void nt_run_release(struct nt_run_state *state)
@@ -155,6 +208,7 @@ void nt_run_release(struct nt_run_state *state)
 		state->releases[state->release_count].release(
 			state->releases[state->release_count].arg);
 	}
+	json_decref(state->counted);
 	json_decref(state->task);
 	json_decref(state->notes);
 	json_decref(state->metrics);

@@ -6,9 +6,18 @@
 
 #define NT_RUN_MAX_HOOKS 1024
 
+struct nt_run_hooks {
+	struct {
+		int (*call)(struct nt_run *run, void *arg);
+		void *arg;
+	} all[NT_RUN_MAX_HOOKS];
+	unsigned count;
+};
+
 struct nt_run_state {
 	struct nt_run run;
 	json_t *task, *notes, *metrics;
+	json_t *counted; /* the devices' counters at the start, if the task wants `counters` */
 	bool bad_task;
 
 	struct {
@@ -24,15 +33,11 @@ struct nt_run_state {
 	} releases[NT_RUN_MAX_HOOKS];
 	unsigned release_count;
 
-	struct {
-		int (*report)(struct nt_run *run, void *arg);
-		void *arg;
-	} reports[NT_RUN_MAX_HOOKS];
-	unsigned report_count;
+	struct nt_run_hooks connects, reports;
 
 	struct nt_load *loads[NT_MAX_CORES];
 	struct nt_load_team load_team;
-	struct nt_load_units load_units;
+	struct nt_load_units load_units[NT_MAX_CORES];
 	unsigned load_count;
 };
 
@@ -41,10 +46,17 @@ static inline struct nt_run_state *nt_run_state_of(const struct nt_run *run)
 	return (struct nt_run_state *)run;
 }
 
+/* Connects it in its turn, for a caller that closes it itself. */
+int nt_run_connect_later(struct nt_run *run, struct nt_conn *conn);
+
 /* The task's `settings` override `tuning`. Even after a failure, nt_run_release() must follow. */
 int nt_run_prepare(struct nt_run_state *state, const struct nt_run *run, json_t *task,
 		   nt_prepare_fn prepare);
+int nt_run_connect(struct nt_run_state *state);
 int nt_run_start(struct nt_run_state *state);
+
+/* Whether it has workers that will be done by themselves. */
+bool nt_run_is_finite(const struct nt_run_state *state);
 
 /* NT_DONE once the finite workers are, a worker's error, or NT_IDLE. */
 int nt_run_poll(struct nt_run_state *state);

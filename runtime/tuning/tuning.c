@@ -16,6 +16,7 @@ struct setting {
 	double fallback, min, max;
 };
 
+#define NEVER (-1)
 #define AT(field) offsetof(struct nt_tuning, field)
 #define DURATION(name, field, fallback)                                                            \
 	{                                                                                          \
@@ -52,6 +53,16 @@ static const struct setting settings[] = {
 	ACCELERATOR("deflate", NT_OP_DEFLATE, 1024),
 	ACCELERATOR("inflate", NT_OP_INFLATE, 1024),
 	ACCELERATOR("regex", NT_OP_REGEX, 1024),
+	{"doorbell_batch.client", COUNT, AT(doorbell_batch[NT_CLIENT]), 1, 1, 128},
+	{"doorbell_batch.host", COUNT, AT(doorbell_batch[NT_HOST]), 1, 1, 128},
+	{"doorbell_batch.soc", COUNT, AT(doorbell_batch[NT_SOC]), 1, 1, 128},
+	{"rdma.depth", COUNT, AT(rdma_depth), 128, 1, NT_QUEUE_DEPTH},
+	{"min_range_bytes.host", COUNT, AT(min_range_bytes[NT_HOST]), 49152, 64, 16777216},
+	{"min_range_bytes.soc", COUNT, AT(min_range_bytes[NT_SOC]), 49152, 64, 16777216},
+	{"rdma_min_bytes.soc-host.dma_read", THRESHOLD, AT(rdma_min_bytes[NT_OP_DMA_READ]), NEVER,
+	 0, 1073741824},
+	{"rdma_min_bytes.soc-host.dma_write", THRESHOLD, AT(rdma_min_bytes[NT_OP_DMA_WRITE]), NEVER,
+	 0, 1073741824},
 };
 
 static void store(struct nt_tuning *tuning, const struct setting *setting, double value)
@@ -81,7 +92,7 @@ static int set(struct nt_tuning *tuning, const char *name, const json_t *value,
 		if (++setting == settings + NT_COUNT(settings))
 			return nt_fail(error, -EINVAL, "there is no setting %s", name);
 	if (setting->kind == THRESHOLD && json_is_null(value)) {
-		store(tuning, setting, -1);
+		store(tuning, setting, NEVER);
 		return 0;
 	}
 	if (!json_is_number(value) || number < setting->min || number > setting->max ||

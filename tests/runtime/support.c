@@ -32,8 +32,9 @@ static void two_allowed_cpus(int cpus[2])
 		}
 }
 
-int open_fabric(void **state)
+int open_fabric_with(const char *members)
 {
+	json_t *changes = json_loads(members, 0, NULL);
 	struct nt_error error = {0};
 	cpu_set_t allowed;
 	int cpus[2];
@@ -45,7 +46,9 @@ int open_fabric(void **state)
 			 cpus[1], "eal", "--no-huge", "-m", "384", "vdevs", "net_ring0",
 			 "dma_skeleton,lcore=0", "crypto_openssl", COMPRESSOR, "ports", "client",
 			 "net_ring0", "regex_thread", true);
-	if (nt_fabric_open(conf, &error, &fabric) || nt_fabric_start(fabric)) {
+	json_object_update(conf, changes);
+	json_decref(changes);
+	if (!changes || nt_fabric_open(conf, &error, &fabric) || nt_fabric_start(fabric)) {
 		fprintf(stderr, "%s\n", fabric ? fabric->error.text : error.text);
 		return -1;
 	}
@@ -53,6 +56,11 @@ int open_fabric(void **state)
 	sched_setaffinity(0, sizeof(allowed), &allowed);
 	real_now_ns = fabric->now_ns;
 	return 0;
+}
+
+int open_fabric(void **state)
+{
+	return open_fabric_with("{}");
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
@@ -82,6 +90,7 @@ void hold_clock(void)
 int reset_fabric(void **state)
 {
 	fabric->now_ns = real_now_ns;
+	fabric->fault = 0;
 	nt_error_clear(&fabric->error);
 	return 0;
 }

@@ -19,6 +19,9 @@ extern struct nt_fabric *fabric;
 extern char scratch_dir[];
 
 int open_fabric(void **state);
+
+/* `members` is a JSON object, whose members replace those of the usual node. */
+int open_fabric_with(const char *members);
 int close_fabric(void **state);
 
 /* From now on the clock shows `virtual_ns`. */

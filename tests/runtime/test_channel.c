@@ -27,7 +27,7 @@ static void open_pair(uint64_t dma_min_bytes, uint32_t min_len, uint32_t max_len
 	memset(&pair, 0, sizeof(pair));
 	pair.min_len = min_len;
 	pair.max_len = max_len;
-	pair.region = (struct nt_region){nt_memory_alloc(fabric, NT_MEMORY_PLAIN, len), len};
+	pair.region = (struct nt_region){nt_memory_alloc(fabric, NT_MEMORY_PLAIN, len), .len = len};
 	nt_tuning_defaults(&pair.tuning);
 	pair.tuning.device_min_bytes[NT_OP_DMA_READ] = dma_min_bytes;
 	pair.tuning.device_min_bytes[NT_OP_DMA_WRITE] = dma_min_bytes;

@@ -19,7 +19,7 @@ def test_only_those_with_the_secret_get_work():
     with Nodes("kv", [KV_PEAK.task(TESTBED, 1000)], build="sanitized") as nodes:
         nodes.start(["client"])
         wait_for((nodes.folder / "control").exists)
-        hello = json.dumps({"type": "hello", "role": "soc", "proof": "0" * 64}).encode() + b"\n"
+        hello = json.dumps({"type": "hello", "name": "soc", "proof": "0" * 64}).encode() + b"\n"
         for message in (hello, b"nonsense\n", b"[]\n"):
             with socket.socket(socket.AF_UNIX) as stranger:
                 wait_for(lambda: stranger.connect_ex(str(nodes.folder / "control")) == 0)

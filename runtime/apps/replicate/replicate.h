@@ -45,8 +45,10 @@ struct slots {
 /* Host and soc work out the same slots from the tuning. */
 static inline int slots_open(struct nt_run *run, struct slots *slots)
 {
+	uint64_t span_bytes = NT_MAX(BYTES_IN_FLIGHT, nt_min_range_bytes(&run->tuning));
+
 	slots->bytes = (uint32_t)run->tuning.chunk_bytes[NT_OP_DMA_READ];
-	slots->count = (uint32_t)NT_MAX(2, NT_MIN(MAX_SLOTS, BYTES_IN_FLIGHT / slots->bytes));
+	slots->count = (uint32_t)NT_MAX(2, NT_MIN(MAX_SLOTS, span_bytes / slots->bytes));
 	return nt_run_region(run, "chunks", (size_t)slots->count * slots->bytes, &slots->region);
 }
 

@@ -86,8 +86,12 @@ int nt_core_queue_open(struct nt_fabric *fabric, const struct nt_queue_conf *con
 
 	if (!soft)
 		return -ENOMEM;
-	soft->queue = (struct nt_queue){soft_enqueue,	 soft_submit, soft_poll,    soft_close,
-					kernel->library, conf->code,  NT_MAX_GATHER};
+	soft->queue = (struct nt_queue){soft_enqueue,
+					soft_submit,
+					soft_poll,
+					soft_close,
+					.driver = kernel->library,
+					.max_pieces = NT_MAX_GATHER};
 	soft->fabric = fabric;
 	soft->kernel = kernel;
 

@@ -131,13 +131,13 @@ int nt_dmadev_open(struct nt_fabric *fabric, const struct nt_queue_conf *conf,
 
 	bool gathers = info.dev_capa & RTE_DMA_CAPA_OPS_COPY_SG;
 
-	dma->queue = (struct nt_queue){dma_enqueue,
-				       dma_submit,
-				       dma_poll,
-				       dma_close,
-				       info.dev_name,
-				       conf->code,
-				       gathers ? NT_MIN(info.max_sges, NT_MAX_GATHER) : 1};
+	dma->queue =
+		(struct nt_queue){dma_enqueue,
+				  dma_submit,
+				  dma_poll,
+				  dma_close,
+				  .driver = info.dev_name,
+				  .max_pieces = gathers ? NT_MIN(info.max_sges, NT_MAX_GATHER) : 1};
 	dma->fabric = fabric;
 	dma->id = (int16_t)id;
 	dma->taken = &nt_dpdk_of(fabric)->dma_taken[id];

@@ -33,7 +33,8 @@ static inline struct nt_dpdk *nt_dpdk_of(struct nt_fabric *fabric)
 int nt_dpdk_open(json_t *conf, struct nt_error *error, struct nt_fabric **out);
 
 int nt_dpdk_ports_start(struct nt_fabric *fabric);
-int nt_dpdk_port_open(struct nt_fabric *fabric, enum nt_role peer, unsigned queue,
+bool nt_dpdk_port_exists(const struct nt_fabric *fabric, enum nt_role peer);
+int nt_dpdk_port_open(struct nt_fabric *fabric, enum nt_role peer, unsigned queue, unsigned queues,
 		      struct nt_port **out);
 
 /*

@@ -135,6 +135,7 @@ static const struct nt_backend backend = {
 	.start = nt_dpdk_ports_start,
 	.describe = describe,
 	.close = dpdk_close,
+	.port_exists = nt_dpdk_port_exists,
 	.port_open = nt_dpdk_port_open,
 	.devices =
 		{
@@ -148,7 +149,7 @@ static const struct nt_backend backend = {
 		},
 	.core = nt_core_queue_open,
 	.system = &nt_posix_system,
-	.allocators = {&nt_posix_allocator, &device_allocator},
+	.allocators = {&nt_posix_allocator, &device_allocator, &nt_posix_network_allocator},
 	.regions = &nt_posix_regions,
 	.streams = &nt_socket_streams,
 	.files = &nt_posix_files,

@@ -55,16 +55,6 @@ static unsigned port_send(struct nt_port *port, const struct nt_packet *packets,
 	return rte_eth_tx_burst(self->id, self->queue, mbufs, (uint16_t)count);
 }
 
-/* Point-to-point software links need no real addresses: these are the documentation ones. */
-static struct nt_endpoint endpoint_of(enum nt_role role, unsigned queue)
-{
-	return (struct nt_endpoint){
-		.mac = {0x02, 0, 0, 0, 0, (uint8_t)(role + 1)},
-		.udp_port = rte_cpu_to_be_16((uint16_t)(49152 + queue)),
-		.ipv4 = rte_cpu_to_be_32(RTE_IPV4(192U, 0U, 2U, role + 1U)),
-	};
-}
-
 static int configure(struct nt_dpdk *dpdk, enum nt_role peer, uint16_t id)
 {
 	const struct nt_fabric *fabric = &dpdk->posix.fabric;
@@ -75,7 +65,8 @@ static int configure(struct nt_dpdk *dpdk, enum nt_role peer, uint16_t id)
 	for (uint16_t queue = 0; !err && queue < queues; queue++) {
 		dpdk->ports[peer][queue] = (struct nt_dpdk_port){
 			{port_alloc, port_free, port_receive, port_send,
-			 endpoint_of(fabric->role, queue), endpoint_of(peer, queue)},
+			 nt_link_endpoint(fabric->role, queue), nt_link_endpoint(peer, queue),
+			 "ethdev", false},
 			dpdk->packet_pool,
 			id,
 			queue,
@@ -125,15 +116,17 @@ static bool await_link(uint16_t id)
 	return false;
 }
 
-int nt_dpdk_port_open(struct nt_fabric *fabric, enum nt_role peer, unsigned queue,
+bool nt_dpdk_port_exists(const struct nt_fabric *fabric, enum nt_role peer)
+{
+	return ((const struct nt_dpdk *)fabric)->has_port[peer];
+}
+
+int nt_dpdk_port_open(struct nt_fabric *fabric, enum nt_role peer, unsigned queue, unsigned queues,
 		      struct nt_port **out)
 {
 	struct nt_dpdk *dpdk = nt_dpdk_of(fabric);
 	struct nt_dpdk_port *self = &dpdk->ports[peer][queue];
 
-	if (!dpdk->has_port[peer])
-		return nt_fail(&fabric->error, -ENODEV, "no packet port leads to the %s",
-			       nt_role_name(peer));
 	if (!await_link(self->id))
 		return nt_fail(&fabric->error, -ENETDOWN, "the link to the %s is down",
 			       nt_role_name(peer));

@@ -12,6 +12,9 @@
 
 #define CACHE_LINE_BYTES 128 /* the largest on any card */
 #define MAP_FROM_BYTES (2 * NT_MIB)
+#define HUGE_PAGE_LOG2 21
+#define HUGE_PAGE_BYTES (UINT64_C(1) << HUGE_PAGE_LOG2)
+#define HUGE_FROM_BYTES (256 * NT_KIB)
 
 /* Large blocks are mapped, so that they cost nothing until used and can have huge pages. */
 static void *plain_alloc(size_t len)
@@ -40,6 +43,46 @@ static void plain_free(void *data, size_t len)
 
 const struct nt_allocator nt_posix_allocator = {plain_alloc, plain_free};
 
+static size_t network_bytes(size_t len)
+{
+	return len < HUGE_FROM_BYTES ? len : NT_ROUND_UP(len, HUGE_PAGE_BYTES);
+}
+
+static void *map_private(size_t len, bool huge)
+{
+	int flags = huge ? MAP_HUGETLB | HUGE_PAGE_LOG2 << MAP_HUGE_SHIFT : 0;
+	void *data =
+		mmap(NULL, len, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+
+	return data == MAP_FAILED ? NULL : data;
+}
+
+/* A card caches a translation for each page, so small pages would be measured along with it. */
+static void *network_alloc(size_t len)
+{
+	void *data = len < HUGE_FROM_BYTES ? NULL : map_private(network_bytes(len), true);
+
+	if (!data && (data = map_private(network_bytes(len), false)))
+		madvise(data, network_bytes(len), MADV_HUGEPAGE);
+	return data;
+}
+
+static void network_free(void *data, size_t len)
+{
+	munmap(data, network_bytes(len));
+}
+
+const struct nt_allocator nt_posix_network_allocator = {network_alloc, network_free};
+
+bool nt_posix_has_hugepages(void)
+{
+	void *page = map_private(HUGE_PAGE_BYTES, true);
+
+	if (page)
+		munmap(page, HUGE_PAGE_BYTES);
+	return page;
+}
+
 /* The owner reserves every page now: a full file system would otherwise be a SIGBUS later. */
 static int map_region(int fd, size_t len, bool owner, struct nt_region *out)
 {
@@ -55,7 +98,7 @@ static int map_region(int fd, size_t len, bool owner, struct nt_region *out)
 
 	if (base == MAP_FAILED)
 		return -ENOMEM;
-	*out = (struct nt_region){base, len};
+	out->base = base;
 	return 0;
 }
 

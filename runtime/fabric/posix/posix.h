@@ -32,8 +32,11 @@ int nt_posix_thread_start(struct nt_posix *posix, unsigned cpu, const struct nt_
 /* Processor, caches, kernel and placement, as a new reference. */
 json_t *nt_posix_describe(const struct nt_posix *posix);
 
+/* Whether NT_MEMORY_NETWORK can have one now. */
+bool nt_posix_has_hugepages(void);
+
 extern const struct nt_system_ops nt_posix_system;
-extern const struct nt_allocator nt_posix_allocator;
+extern const struct nt_allocator nt_posix_allocator, nt_posix_network_allocator;
 extern const struct nt_region_ops nt_posix_regions;
 extern const struct nt_file_ops nt_posix_files;
 

@@ -2,7 +2,7 @@
  * The fabric: one node's clock, cores, memory and devices.
  *
  * Probes and the runtime reach the outside through it alone, so a cost that a probe measures is
- * the cost that the runtime pays. Ports, queues, streams and files have a header each.
+ * the cost that the runtime pays. Ports, queues, connections, streams and files have a header each.
  *
  * Opening and closing may block briefly and allocate, and belong to the node's main thread. Calls
  * on an open object never block or allocate, and one thread at a time may make them. Failures
@@ -19,21 +19,35 @@
 
 struct nt_worker;
 
+/* The libraries through which a node may reach a peer's memory. */
+enum nt_provider_id {
+	NT_VERBS,
+	NT_DOCA,
+	NT_PROVIDERS
+};
+
 struct nt_fabric {
 	uint64_t (*now_ns)(const struct nt_fabric *fabric);
 	const struct nt_backend *backend;
+	struct nt_providers *providers;
 	enum nt_role role;
 	unsigned cores;
+	bool shares_memory; /* with its peers, so that its cores can reach their regions */
+	json_t *offers;
 	struct nt_error error;
+	/* A device's failure as a negative errno, for those whose calls cannot return one. */
+	atomic_int fault;
 	/* A worker or device would not stop. Nothing may be freed any more: only _exit() is safe.
 	 */
 	bool wedged;
 };
 
-/* Memory that its owner exports and a peer reaches by DMA. Only the owner may touch `base`. */
+/* Memory that its owner exports, and peers reach by DMA or RDMA. Only the owner may touch it. */
 struct nt_region {
-	uint8_t *base;
+	uint8_t *base; /* NULL for a peer that does not share memory */
 	size_t len;
+	uint64_t address;	     /* an import's, in its owner's process */
+	void *handles[NT_PROVIDERS]; /* an import's, from each provider that both nodes have */
 };
 
 /*
@@ -47,7 +61,21 @@ int nt_fabric_start(struct nt_fabric *fabric);
 
 /* Hardware, library versions and devices, as a new reference. */
 json_t *nt_fabric_describe(struct nt_fabric *fabric);
+
+/*
+ * The devices' running counts by name, as a new reference: `pause_frames`, `ecn_marks`,
+ * `retransmits` and `pcie_packets.COUNTER`, each only where it exists.
+ */
+json_t *nt_fabric_count(struct nt_fabric *fabric);
 void nt_fabric_close(struct nt_fabric *fabric);
+
+/*
+ * Offers are what peers need to reach this node: addresses, queue numbers and memory keys. The
+ * control connections copy them between the nodes that proved the run's secret, and nowhere else.
+ * The first takes the reference. The second lends one, or gives NULL.
+ */
+void nt_offer(struct nt_fabric *fabric, const char *name, json_t *offer);
+json_t *nt_offered(const struct nt_fabric *fabric, const char *name);
 
 /* Monotonic, and unaffected by CPU frequency. */
 static inline uint64_t nt_now_ns(const struct nt_fabric *fabric)
@@ -65,17 +93,23 @@ void nt_spin_ns(const struct nt_fabric *fabric, uint64_t duration_ns);
 int nt_entropy(struct nt_fabric *fabric, void *data, size_t len);
 
 enum nt_memory_kind {
-	NT_MEMORY_PLAIN, /* for cores only; on huge pages where the system grants them */
-	NT_MEMORY_DEVICE /* also for the buffers of queue operations */
+	NT_MEMORY_PLAIN,   /* for cores only; on huge pages where the system grants them */
+	NT_MEMORY_DEVICE,  /* also for the buffers of queue operations */
+	NT_MEMORY_NETWORK, /* for cores and connections, in any amount; on hugepages if there are
+			      some */
+	NT_MEMORY_KINDS
 };
 
 /* Zeroed and cache-line aligned, or NULL. */
 void *nt_memory_alloc(struct nt_fabric *fabric, enum nt_memory_kind kind, size_t len);
 void nt_memory_free(struct nt_fabric *fabric, enum nt_memory_kind kind, void *data, size_t len);
 
-/* The owner creates zeroed memory under a name that is new in this job; then one peer imports it.
+/*
+ * The owner creates zeroed memory under a name that is new in this job, and offers it. Then peers
+ * import it: one where memory is shared, else any number.
  */
 int nt_region_export(struct nt_fabric *fabric, const char *name, size_t len, struct nt_region *out);
+bool nt_region_is_offered(const struct nt_fabric *fabric, const char *name);
 int nt_region_import(struct nt_fabric *fabric, const char *name, size_t len, struct nt_region *out);
 void nt_region_close(struct nt_fabric *fabric, struct nt_region *region);
 

@@ -38,7 +38,8 @@ struct nt_load_target {
 /* Loads whose rates are added up. Each keeps working for as long as any is being timed. */
 struct nt_load_team {
 	unsigned size;
-	atomic_uint answered, closed;
+	bool lingers; /* they never finish, but are `settled` once their results are whole */
+	atomic_uint answered, closed, settled;
 };
 
 struct nt_load_conf {
@@ -49,6 +50,7 @@ struct nt_load_conf {
 	uint64_t timeout_ns; /* for one request */
 	bool lossy;	     /* a timeout is counted, and timed at its age, instead of failing */
 	bool times_submit;   /* also time `issue`, for one more clock reading a batch */
+	const char *silence; /* what a timeout says of its cause, or NULL */
 	uint64_t seed;
 	struct nt_load_team *team; /* zeroed before its first member opens, or NULL */
 };
@@ -57,6 +59,7 @@ struct nt_load_result {
 	struct nt_hist latency; /* of every request that was due in the window */
 	uint64_t completed, elapsed_ns;
 	uint64_t lost;
+	uint64_t answered; /* in all, with the warm-up and the drain */
 	uint64_t submitted, submit_ns;
 };
 

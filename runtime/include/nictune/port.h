@@ -30,12 +30,27 @@ struct nt_port {
 	/* Returns how many it took from the front. The rest stay the caller's. */
 	unsigned (*send)(struct nt_port *port, const struct nt_packet *packets, unsigned count);
 	struct nt_endpoint local, peer;
+	const char *driver;
+	bool lossy; /* it may drop frames, as a network does, instead of holding the sender back */
 };
 
+/* The addresses on a point-to-point link, which needs no real ones. */
+struct nt_endpoint nt_link_endpoint(enum nt_role role, unsigned queue);
+
+/* Whether one of the node's packet ports leads to that peer. */
+bool nt_port_exists(const struct nt_fabric *fabric, enum nt_role peer);
+
 /*
- * Waits for the link and discards what an earlier run left queued. `queue` is below the fabric's
- * `cores`. The port lives as long as the fabric. -ENODEV: no port leads to that peer.
+ * Opens number `queue` of the `queues` that this run uses, at most the fabric's `cores`. Between
+ * them they get all that arrives, and each gets what the peer's queue of the same number sends.
+ * Waits for the link and discards what an earlier run left queued. The port lives as long as the
+ * fabric. -ENODEV: no port leads to that peer, or it cannot keep that many queues apart.
  */
-int nt_port_open(struct nt_fabric *fabric, enum nt_role peer, unsigned queue, struct nt_port **out);
+int nt_port_open(struct nt_fabric *fabric, enum nt_role peer, unsigned queue, unsigned queues,
+		 struct nt_port **out);
+
+/* Completes `port->peer` from the peer's offer, if there is one yet. Call it again when there is.
+ */
+int nt_port_connect(struct nt_fabric *fabric, struct nt_port *port);
 
 #endif

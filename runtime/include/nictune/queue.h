@@ -26,6 +26,15 @@ enum nt_opcode {
 	NT_OP_DEFLATE, /* raw deflate, at the fastest level that builds its own codes */
 	NT_OP_INFLATE,
 	NT_OP_REGEX, /* writes no output: `produced` is the number of matches */
+
+	/* The rest are for connections (nictune/conn.h). */
+	NT_OP_READ,
+	NT_OP_WRITE,
+	NT_OP_ATOMIC, /* adds `operand` to the word at region + offset, whose old value goes to dst
+		       */
+	NT_OP_SWAP,   /* the same, but stores `operand`, and only if the word was `expected` */
+	NT_OP_SEND,
+	NT_OP_RECEIVE,
 	NT_OPCODES
 };
 
@@ -51,8 +60,9 @@ struct nt_op {
 	/* With two or more, a DMA's local side is that many equal pieces, `stride` bytes apart. */
 	uint32_t pieces, stride;
 	uint8_t iv[NT_AES_IV_BYTES];
+	uint64_t operand, expected;
 
-	int status;	   /* 0, -ENOSPC for too little room, or -EIO */
+	int status;	   /* 0, -ENOSPC for too little room, or another negative errno */
 	uint32_t produced; /* bytes of output */
 	bool busy;	   /* kept by nictune/accel.h */
 	void *user;
@@ -83,13 +93,27 @@ struct nt_queue {
 	const char *driver;
 	enum nt_opcode code;
 	unsigned max_pieces; /* 1 where the engine cannot gather */
+	uint32_t max_bytes;  /* of an operation; 0 where the device has no limit of its own */
+	/* A bit for the provider through which it reaches regions. None: they must be mapped. */
+	unsigned providers;
 };
+
+static inline bool nt_queue_takes(const struct nt_queue *queue, uint64_t len)
+{
+	return !queue->max_bytes || len <= queue->max_bytes;
+}
+
+static inline bool nt_queue_reaches(const struct nt_queue *queue, const struct nt_region *region)
+{
+	return queue->providers ? region->handles[__builtin_ctz(queue->providers)] : region->base;
+}
 
 /* -ENODEV: the node has no such device free. The core never stands in for one. */
 int nt_queue_open(struct nt_fabric *fabric, const struct nt_queue_conf *conf,
 		  struct nt_queue **out);
 
-/* -EAGAIN: full, so poll first. -EINVAL: another opcode, or a length out of bounds. */
+/* -EAGAIN: full, so poll first. -EINVAL: another opcode, a length out of bounds,
+ * or memory that the device cannot reach. */
 int nt_queue_enqueue(struct nt_queue *queue, struct nt_op *op);
 
 #endif

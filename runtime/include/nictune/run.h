@@ -1,9 +1,10 @@
 /*
  * A run: one node's share of one task, which is a probe's point or an app under some settings.
  *
- * A program is a `prepare` function. It is called on the host, then the soc, then the client, and
- * sets up workers. Then all workers start. When the finite workers of any node are done, all stop,
- * metrics are gathered, and everything taken through the run is released in reverse order.
+ * A program is a `prepare` function. It is called on the host, then the soc, then the clients, and
+ * sets up workers. Then the nodes learn each other's offers and connect, and all workers start.
+ * When the finite workers of every node are done, all stop, and metrics are gathered. Only then is
+ * everything taken through the run released, in reverse order.
  */
 #ifndef NICTUNE_RUN_H
 #define NICTUNE_RUN_H
@@ -18,6 +19,9 @@ struct nt_run {
 	struct nt_tuning tuning;
 	uint64_t seed;	/* the same on every node, and new for each run */
 	uint64_t nonce; /* likewise, but unknown to outsiders */
+	/* Which client this is. One past the first takes part only in tasks with that many
+	 * `clients`. */
+	unsigned index;
 };
 
 /* Returns -ENODEV, with a message, where the node lacks what the task measures. */
@@ -41,8 +45,29 @@ int nt_run_defer(struct nt_run *run, void (*release)(void *arg), void *arg);
 /* Zeroed memory for as long as the run lasts, or NULL with a message. */
 void *nt_run_alloc(struct nt_run *run, enum nt_memory_kind kind, size_t len);
 
-/* Host memory: the host exports it, and the soc imports it by the same name. */
+/* Calls `connect(run, arg)` once every node has prepared, and all their offers are known. */
+int nt_run_on_connect(struct nt_run *run, int (*connect)(struct nt_run *run, void *arg), void *arg);
+
+/* A region under a name that is new in this run. An import is usable once the workers start. */
+int nt_run_export(struct nt_run *run, const char *name, size_t len, const struct nt_region **out);
+int nt_run_import(struct nt_run *run, const char *name, size_t len, const struct nt_region **out);
+
+/* Host memory: the host exports it, and the soc imports it at once. */
 int nt_run_region(struct nt_run *run, const char *name, size_t len, const struct nt_region **out);
+
+/* A reliable connection with the tuning's depth and doorbell batch, to adjust and then open. */
+struct nt_conn_conf nt_run_conn_conf(const struct nt_run *run, const char *name, enum nt_role peer,
+				     bool accepts);
+
+/* It is connected when the workers start. Take its buffers before opening it. */
+int nt_run_conn(struct nt_run *run, const struct nt_conn_conf *conf, struct nt_conn **out);
+
+/*
+ * As nt_port_open(), but over a connection where no packet port leads to the peer. Both ends must
+ * open it. `peer` is complete at once for the node that prepares later, else when workers start.
+ */
+int nt_run_port(struct nt_run *run, enum nt_role peer, unsigned queue, unsigned queues,
+		struct nt_port **out);
 
 /* An accelerator whose statistics become metrics. Take its buffers before opening it. */
 int nt_run_accel(struct nt_run *run, const struct nt_queue_conf *conf, struct nt_accel **out);
@@ -64,9 +89,13 @@ struct nt_load_conf nt_run_load_conf(struct nt_run *run);
 struct nt_load_units {
 	uint64_t bytes;	     /* 0: report no `gbps` */
 	uint64_t operations; /* timed together, for those too short to time alone; 0 means 1 */
+	bool beside;	     /* of a second flow, whose metrics' names start with `beside_` */
 };
 
-/* Adds a finite worker that measures `target`. All of a run's loads are reported as one. */
+/*
+ * Adds a finite worker that measures `target`. All of a flow's loads are reported as one. If the
+ * task `lingers`, they keep up their load until those of the other nodes are timed too.
+ */
 int nt_run_load(struct nt_run *run, const struct nt_load_conf *conf,
 		const struct nt_load_target *target, struct nt_load_units units);
 
@@ -76,7 +105,7 @@ int nt_run_on_finish(struct nt_run *run, int (*report)(struct nt_run *run, void 
 /* Adds to a metric, from a `report` function. The name ends in its unit, unless it is a count. */
 void nt_run_metric(struct nt_run *run, const char *name, double value);
 
-/* Records a fact, such as a driver's name, from `prepare`. The harness sees it at the start. */
+/* Records a fact, such as a driver's name. The harness sees those from `prepare` at the start. */
 void nt_run_note(struct nt_run *run, const char *name, const char *text);
 
 #endif

@@ -17,8 +17,18 @@ struct nt_tuning {
 	uint64_t frame_bytes;		       /* of bulk data on a packet port */
 	uint64_t chunk_bytes[NT_OPCODES];      /* the most in one DMA */
 	uint64_t batch[NT_OPCODES];	       /* operations a submit */
-	uint64_t device_min_bytes[NT_OPCODES]; /* smaller operations run on the calling core */
+	uint64_t device_min_bytes[NT_OPCODES]; /* smaller operations stay off the device */
+	uint64_t doorbell_batch[NT_ROLES];
+	uint64_t rdma_depth;
+	uint64_t min_range_bytes[NT_ROLES];  /* of that side's memory, for a ring to span */
+	uint64_t rdma_min_bytes[NT_OPCODES]; /* from here on, a DMA goes by RDMA where it can */
 };
+
+/* A ring lies in the host's memory, and its copy in the soc's. */
+static inline uint64_t nt_min_range_bytes(const struct nt_tuning *tuning)
+{
+	return NT_MAX(tuning->min_range_bytes[NT_HOST], tuning->min_range_bytes[NT_SOC]);
+}
 
 void nt_tuning_defaults(struct nt_tuning *tuning);
 

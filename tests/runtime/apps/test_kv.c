@@ -151,7 +151,7 @@ static int start_kv(void **state)
 	hold_clock();
 	host = prepare_side(NT_HOST, task, prepare);
 	soc = prepare_side(NT_SOC, task, prepare);
-	return nt_port_open(fabric, NT_CLIENT, 0, &port);
+	return nt_port_open(fabric, NT_CLIENT, 0, 1, &port);
 }
 
 static int stop_kv(void **state)

@@ -100,7 +100,7 @@ static int deliver(const char *path, const char *original, uint32_t plain_len)
 
 	uint32_t len = (uint32_t)wire_next_len(&sender, 1000);
 
-	nt_port_open(fabric, NT_CLIENT, 0, &port);
+	nt_port_open(fabric, NT_CLIENT, 0, 1, &port);
 	port->alloc(port, &packet, 1, NT_UDP_HEADER_BYTES + len);
 	wire_fill(&sender, nt_udp_build(packet.data, &port->peer, &port->local, len), len);
 	port->send(port, &packet, 1);

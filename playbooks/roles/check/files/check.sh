@@ -9,7 +9,7 @@ for need in cc:gcc meson:meson ninja:ninja-build pkg-config:pkg-config; do
     command -v "${need%:*}" >/dev/null || missing="$missing ${need#*:}"
 done
 for need in libdpdk:libdpdk-dev hwloc:libhwloc-dev jansson:libjansson-dev libcrypto:libssl-dev \
-    libhs:libvectorscan-dev libisal:libisal-dev libxxhash:libxxhash-dev; do
+    libhs:libvectorscan-dev libibverbs:libibverbs-dev libisal:libisal-dev libxxhash:libxxhash-dev; do
     versions="$versions $(pkg-config --modversion "${need%:*}" 2>/dev/null)" ||
         missing="$missing ${need#*:}"
 done

@@ -1,0 +1,69 @@
+/*
+ * Providers: the device libraries that reach a peer's memory, beside a node's back end.
+ *
+ * One is opened if the node's description has a member with its name. The fabric then registers
+ * with it all memory that is not NT_MEMORY_PLAIN, and carries its offers for regions to the peers.
+ * All but the queues' own calls come from the main thread, while no worker runs.
+ */
+#ifndef NICTUNE_FABRIC_PROVIDER_H
+#define NICTUNE_FABRIC_PROVIDER_H
+
+#include "backend.h"
+
+struct nt_provider {
+	/* -ENODEV, with a message: the node goes on without it, and reports why. */
+	int (*open)(struct nt_fabric *fabric, json_t *conf, void **state);
+	void (*close)(void *state);
+	json_t *(*describe)(void *state);
+	/* With `offer`, peers may reach the memory too, and it gets what they need to import it. */
+	int (*attach)(void *state, void *data, size_t len, json_t **offer, void **handle);
+	/* `offer` comes from the wire. The region's `address` and `len` are set. */
+	int (*import)(void *state, json_t *offer, const struct nt_region *region, void **handle);
+	/* Ends either. */
+	void (*detach)(void *state, void *handle);
+
+	/* The rest is optional. */
+	nt_queue_open_fn devices[NT_OPCODES]; /* preferred to the back end's, unless -ENODEV */
+	int (*conn_open)(struct nt_fabric *fabric, const struct nt_conn_conf *conf,
+			 struct nt_conn **out);
+	void (*count)(void *state, json_t *counters);
+};
+
+extern const struct nt_provider nt_verbs_provider, nt_doca_provider;
+
+/* Memory that is registered with every open provider. */
+struct nt_attachment {
+	const uint8_t *data;
+	size_t len;
+	void *handles[NT_PROVIDERS];
+};
+
+#define NT_MAX_ATTACHMENTS 1024
+
+struct nt_providers {
+	const struct nt_provider *open[NT_PROVIDERS];
+	void *states[NT_PROVIDERS];
+	json_t *missing; /* why, by name */
+	unsigned attachment_count;
+	struct nt_attachment attachments[NT_MAX_ATTACHMENTS];
+};
+
+const char *nt_provider_name(enum nt_provider_id id);
+
+int nt_providers_open(struct nt_fabric *fabric, json_t *conf);
+void nt_providers_describe(struct nt_fabric *fabric, json_t *facts);
+void nt_providers_close(struct nt_fabric *fabric);
+
+static inline void *nt_provider_state(const struct nt_fabric *fabric, enum nt_provider_id id)
+{
+	return fabric->providers->states[id];
+}
+
+/*
+ * The handle of the local memory that holds these bytes, or NULL. For the data path: `hint` is the
+ * caller's own, starts at 0, and makes the next search for the same memory immediate.
+ */
+void *nt_provider_handle(const struct nt_fabric *fabric, enum nt_provider_id id, const void *data,
+			 size_t len, unsigned *hint);
+
+#endif

@@ -1,0 +1,125 @@
+/* Opens queues and connections, and checks each operation for every back end. */
+#include <string.h>
+
+#include "provider.h"
+
+static const char *const opcode_names[NT_OPCODES] = {
+	"null",	 "dma_read", "dma_write", "aes_gcm", "sha256", "deflate", "inflate",
+	"regex", "read",     "write",	  "atomic",  "swap",   "send",	  "receive",
+};
+
+const char *nt_opcode_name(enum nt_opcode code)
+{
+	return opcode_names[code];
+}
+
+int nt_opcode_parse(const char *name)
+{
+	for (int code = 0; name && code < NT_OPCODES; code++)
+		if (strcmp(name, opcode_names[code]) == 0)
+			return code;
+	return -EINVAL;
+}
+
+static int open_device(struct nt_fabric *fabric, const struct nt_queue_conf *conf,
+		       struct nt_queue **out)
+{
+	nt_queue_open_fn own = fabric->backend->devices[conf->code];
+	int err = -ENODEV;
+
+	for (int id = 0; err == -ENODEV && id < NT_PROVIDERS; id++) {
+		const struct nt_provider *provider = fabric->providers->open[id];
+
+		if (provider && provider->devices[conf->code])
+			err = provider->devices[conf->code](fabric, conf, out);
+	}
+	return err == -ENODEV && own ? own(fabric, conf, out) : err;
+}
+
+int nt_queue_open(struct nt_fabric *fabric, const struct nt_queue_conf *conf, struct nt_queue **out)
+{
+	if (conf->code >= NT_OP_READ)
+		return nt_fail(&fabric->error, -EINVAL, "%s needs a connection",
+			       nt_opcode_name(conf->code));
+	if (conf->code == NT_OP_REGEX && conf->pattern_count == 0)
+		return nt_fail(&fabric->error, -EINVAL, "a regex queue needs patterns");
+
+	int err = conf->site == NT_ON_CORE ? fabric->backend->core(fabric, conf, out)
+					   : open_device(fabric, conf, out);
+
+	if (err == -ENODEV)
+		return nt_fail(&fabric->error, err, "no free device offers %s",
+			       nt_opcode_name(conf->code));
+	if (err)
+		return nt_fail(&fabric->error, err, "cannot open a queue for %s: %s",
+			       nt_opcode_name(conf->code), strerror(-err));
+	(*out)->code = conf->code;
+	return 0;
+}
+
+int nt_conn_open(struct nt_fabric *fabric, const struct nt_conn_conf *conf, struct nt_conn **out)
+{
+	if (!conf->depth || conf->depth > NT_QUEUE_DEPTH || conf->receives > NT_QUEUE_DEPTH ||
+	    !conf->doorbell_batch)
+		return nt_fail(&fabric->error, -EINVAL,
+			       "a connection needs a doorbell batch, and a depth of 1 to %d",
+			       NT_QUEUE_DEPTH);
+	for (int id = 0; id < NT_PROVIDERS; id++) {
+		const struct nt_provider *provider = fabric->providers->open[id];
+
+		if (provider && provider->conn_open)
+			return provider->conn_open(fabric, conf, out);
+	}
+	return nt_fail(&fabric->error, -ENODEV, "there is no RDMA device");
+}
+
+static bool is_in_region(const struct nt_queue *queue, const struct nt_op *op)
+{
+	return op->region && nt_queue_reaches(queue, op->region) && op->offset <= op->region->len &&
+	       op->len <= op->region->len - op->offset &&
+	       (op->pieces <= 1 || (op->pieces <= queue->max_pieces && op->len % op->pieces == 0));
+}
+
+static bool accel_is_valid(const struct nt_queue *queue, const struct nt_op *op)
+{
+	uint64_t max_len =
+		op->code == NT_OP_INFLATE ? NT_ACCEL_ROOM(NT_ACCEL_MAX_BYTES) : NT_ACCEL_MAX_BYTES;
+	uint32_t min_room = op->code == NT_OP_AES_GCM  ? op->len + NT_AES_TAG_BYTES
+			    : op->code == NT_OP_SHA256 ? NT_SHA256_BYTES
+						       : 0;
+
+	return op->code == queue->code && op->len <= max_len && op->room >= min_room &&
+	       op->room <= UINT16_MAX;
+}
+
+/* A reliable connection's requests have the code of a read, and a datagram's that of a send. */
+static bool is_valid(const struct nt_queue *queue, const struct nt_op *op)
+{
+	bool one_sided = queue->code == NT_OP_READ;
+
+	switch (op->code) {
+	case NT_OP_DMA_READ:
+	case NT_OP_DMA_WRITE:
+		return (one_sided || nt_opcode_is_dma(queue->code)) && is_in_region(queue, op);
+	case NT_OP_READ:
+	case NT_OP_WRITE:
+		return one_sided && is_in_region(queue, op);
+	case NT_OP_ATOMIC:
+	case NT_OP_SWAP:
+		return one_sided && is_in_region(queue, op) && op->len == NT_ATOMIC_BYTES &&
+		       op->offset % NT_ATOMIC_BYTES == 0;
+	case NT_OP_SEND:
+		return one_sided || queue->code == NT_OP_SEND;
+	case NT_OP_RECEIVE:
+		return queue->code == NT_OP_RECEIVE;
+	default:
+		return accel_is_valid(queue, op);
+	}
+}
+
+int nt_queue_enqueue(struct nt_queue *queue, struct nt_op *op)
+{
+	return op->len > 0 && nt_queue_takes(queue, op->len) && is_valid(queue, op)
+		       ? queue->enqueue(queue, op)
+		       : -EINVAL;
+}

@@ -1,0 +1,159 @@
+/* Accelerators. */
+#include <openssl/crypto.h>
+
+#include "conformance.h"
+
+/* False where the back end has no such engine. */
+static bool run_once(struct nt_queue_conf conf, struct nt_op *op)
+{
+	struct nt_queue *queue = open_engine(conf);
+
+	op->code = conf.code;
+	if (queue) {
+		finish(queue, op);
+		queue->close(queue);
+	}
+	return queue;
+}
+
+static void run_on_core(enum nt_opcode code, struct nt_op *op)
+{
+	struct nt_queue *queue;
+
+	op->code = code;
+	assert_int_equal(nt_queue_open(fabric,
+				       &(struct nt_queue_conf){.code = code, .site = NT_ON_CORE},
+				       &queue),
+			 0);
+	finish(queue, op);
+	queue->close(queue);
+	assert_int_equal(op->status, 0);
+}
+
+static void assert_output_is(const struct nt_op *op, const char *hex)
+{
+	long len;
+	uint8_t *expected = OPENSSL_hexstr2buf(hex, &len);
+
+	assert_int_equal(op->status, 0);
+	assert_int_equal(op->produced, len);
+	assert_memory_equal(op->dst, expected, (size_t)len);
+	OPENSSL_free(expected);
+}
+
+/* Test case 2 of the GCM specification, and FIPS 180's "abc". */
+static void crypto_gives_the_published_answers(void **state)
+{
+	struct nt_op op = {.src = input, .len = 16, .dst = output, .room = 64};
+
+	memset(input, 0, 2 * BUFFER_BYTES);
+	if (run_once((struct nt_queue_conf){.code = NT_OP_AES_GCM}, &op))
+		assert_output_is(&op, "0388dace60b6a392f328c2b971b2fe78"
+				      "ab6e47d42cec13bdf53a67b21257bddf");
+	op.len = (uint32_t)(stpcpy((char *)input, "abc") - (char *)input);
+	if (run_once((struct nt_queue_conf){.code = NT_OP_SHA256}, &op))
+		assert_output_is(&op, "ba7816bf8f01cfea414140de5dae2223"
+				      "b00361a396177a9cb410ff61f20015ad");
+}
+
+static void assert_inflated(const struct nt_op *op, uint32_t len)
+{
+	assert_int_equal(op->status, 0);
+	assert_int_equal(op->produced, len);
+	assert_memory_equal(spare, input, len);
+	memset(spare, 0, len);
+}
+
+static void it_inflates_what_the_core_deflated_and_back(void **state)
+{
+	struct nt_rng rng = {5};
+
+	for (unsigned round = 0; round < 20; round++) {
+		uint32_t len = round < 2 ? NT_ACCEL_MAX_BYTES
+					 : 1 + (uint32_t)nt_rng_below(&rng, NT_ACCEL_MAX_BYTES);
+		struct nt_op deflate = {
+			.src = input, .len = len, .dst = output, .room = NT_ACCEL_ROOM(len)};
+		struct nt_op inflate = {.src = output, .dst = spare, .room = len};
+
+		(round % 2 ? nt_fill_pattern : nt_fill_text)(input, len, round);
+		if (run_once((struct nt_queue_conf){.code = NT_OP_DEFLATE}, &deflate)) {
+			assert_int_equal(deflate.status, 0);
+			assert_true(round % 2 || len < 2000 || deflate.produced < len / 2);
+			inflate.len = deflate.produced;
+			run_on_core(NT_OP_INFLATE, &inflate);
+			assert_inflated(&inflate, len);
+		}
+		run_on_core(NT_OP_DEFLATE, &deflate);
+		inflate.len = deflate.produced;
+		if (run_once((struct nt_queue_conf){.code = NT_OP_INFLATE}, &inflate))
+			assert_inflated(&inflate, len);
+	}
+}
+
+static void failures_show_in_the_status(void **state)
+{
+	struct nt_op op = {.src = input, .len = 4096, .dst = output, .room = 100};
+
+	nt_fill_pattern(input, op.len, 1);
+	if (run_once((struct nt_queue_conf){.code = NT_OP_DEFLATE}, &op))
+		assert_int_equal(op.status, -ENOSPC);
+	memset(input, 0xff, op.len);
+	if (run_once((struct nt_queue_conf){.code = NT_OP_INFLATE}, &op))
+		assert_int_equal(op.status, -EIO);
+}
+
+static void regex_counts_the_matches_of_every_pattern(void **state)
+{
+	const char *patterns[] = {"a[0-9]", "[0-9]"};
+	struct nt_op op = {.src = input};
+
+	op.len = (uint32_t)(stpcpy((char *)input, "a1 b2 a3") - (char *)input);
+	if (run_once((struct nt_queue_conf){NT_OP_REGEX, 0, {0}, patterns, 2}, &op))
+		assert_int_equal(op.produced, 5);
+}
+
+/* Some devices need a transform for each operation in flight. */
+static void a_full_queue_refuses_and_keeps_each_operation_apart(void **state)
+{
+	enum {
+		ROOM = BUFFER_BYTES / NT_QUEUE_DEPTH
+	};
+	static struct nt_op ops[NT_QUEUE_DEPTH + 1];
+	struct nt_queue *queue = open_engine((struct nt_queue_conf){.code = NT_OP_DEFLATE});
+	struct nt_op *done;
+
+	if (!queue)
+		return;
+	nt_fill_text(input, BUFFER_BYTES, 1);
+	for (size_t n = 0; n <= NT_QUEUE_DEPTH; n++) {
+		ops[n] = (struct nt_op){NT_OP_DEFLATE, 64, ROOM, input + n,
+					.dst = output + n * ROOM};
+		assert_int_equal(nt_queue_enqueue(queue, &ops[n]),
+				 n < NT_QUEUE_DEPTH ? 0 : -EAGAIN);
+	}
+	assert_int_equal(queue->poll(queue, &done, 1), 0);
+	queue->submit(queue);
+	for (size_t n = 0; n < NT_QUEUE_DEPTH; n++) {
+		assert_ptr_equal(await_op(queue), &ops[n]);
+		assert_int_equal(ops[n].status, 0);
+		run_on_core(NT_OP_INFLATE, &(struct nt_op){.src = ops[n].dst,
+							   .len = ops[n].produced,
+							   .dst = spare,
+							   .room = 64});
+		assert_memory_equal(spare, input + n, 64);
+	}
+	queue->close(queue);
+}
+
+int run_engine_tests(void)
+{
+	const struct CMUnitTest engines[] = {
+		TEST(crypto_gives_the_published_answers),
+		TEST(it_inflates_what_the_core_deflated_and_back),
+		TEST(failures_show_in_the_status),
+		TEST(regex_counts_the_matches_of_every_pattern),
+		TEST(a_full_queue_refuses_and_keeps_each_operation_apart),
+	};
+
+	return cmocka_run_group_tests(engines, NULL, NULL);
+}
