@@ -8,9 +8,10 @@ from nictune.harness.analysis import load_measurements, load_models
 from nictune.harness.errors import InputError
 from nictune.models import compare
 from nictune.models.compare import Difference, Gap
+from nictune.models.counters import Rises
 from nictune.models.findings import Finding
 
-HEADLINES = ("base_latency_us", "peak_mops", "peak_gbps")
+HEADLINES = ("base_latency_us", "peak_mops", "peak_gbps", "doorbell_gain", "skew_loss")
 
 
 class Run(BaseModel):
@@ -44,9 +45,10 @@ def compare_runs(folders: list[Path], slower_percent: float | None) -> Compariso
         raise InputError(
             f"{strangers[0]} shares no path, operation, workload and size with {names[0]}"
         )
-    runs = []
+    runs, rises = [], {}
     for name, path in zip(names, folders, strict=True):
         models, own = load_models(path), pairs.get(name, [])
+        rises[name] = Rises(models.rises)
         compared = len(own) if name in pairs else len(baseline)
         runs.append(
             Run(
@@ -58,9 +60,12 @@ def compare_runs(folders: list[Path], slower_percent: float | None) -> Compariso
                 without_noise=sum(not pair.freedom for pair in own),
             )
         )
-    return Comparison(
+    result = Comparison(
         runs=runs,
         differences=compare.differences(pairs),
         outliers=list(compare.outliers(samples)),
         too_slow=[] if slower_percent is None else compare.differences(pairs, slower_percent),
     )
+    for one in (*result.differences, *result.outliers, *result.too_slow):
+        one.disturbed = rises[one.run].during(one, (one.from_bytes, one.to_bytes))
+    return result

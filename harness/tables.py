@@ -66,7 +66,10 @@ def typed_measurements(sheet: Sheet) -> pd.DataFrame:
 def check_extent(path: Path, rows: pd.DataFrame) -> None:
     """A column that differs in every row, such as a time, would make each row a curve."""
     columns = table.dimensions(rows)
-    curves = rows.groupby([*columns, "metric"], observed=True).ngroups
+    # No curve is fitted to a counter, so those of one series count as one.
+    is_counter = rows["metric"].isin(table.COUNTERS)
+    curves = rows[~is_counter].groupby([*columns, "metric"], observed=True).ngroups
+    curves += rows[is_counter].groupby(columns, observed=True).ngroups
     if curves > MAX_CURVES:
         widest = max([*columns, "metric"], key=lambda column: rows[column].nunique())
         raise InputError(

@@ -11,6 +11,29 @@ SIGMAS = 5
 CALM = 0.15
 
 
+def find_vouched_collapse(sizes: Floats, times: Floats, error: float) -> Estimate | None:
+    """For sizes with enough repeats to stand alone. `error` is that of their logarithms."""
+    logs = np.log(sizes / times)
+    best_after = np.maximum.accumulate(logs[::-1])[::-1]
+    held = np.maximum.accumulate(logs)
+    needed = max(MIN_DROP, SIGMAS * np.sqrt(2) * error)
+    fallen = np.flatnonzero(held[:-1] - best_after[1:] > needed) + 1
+    if not len(fallen):
+        return None
+    first = int(fallen[0])
+    return _onset(sizes, logs, first, held[first - 1], needed, earliest=1)
+
+
+def _onset(
+    sizes: Floats, logs: Floats, first: int, level: float, needed: float, earliest: int
+) -> Estimate:
+    """A fall over several sizes begins where a fifth of it is gone."""
+    while first > earliest and level - logs[first - 1] > max((level - logs[-1]) / 5, needed / 2):
+        first -= 1
+    low, high = sizes[first - 1], sizes[first]
+    return Estimate.of(np.sqrt(low * high), low, high)
+
+
 def find_collapse(sizes: Floats, times: Floats) -> Estimate | None:
     """It lies between the last size that holds up and the first that does not."""
     if len(sizes) < MIN_POINTS:
@@ -27,9 +50,4 @@ def find_collapse(sizes: Floats, times: Floats) -> Estimate | None:
     # A last size has nothing after it to confirm it, so all before it must be calm.
     if first == len(sizes) - 1 and np.abs(np.diff(logs[first - 3 : first], 2)).max() > CALM:
         return None
-    # A fall over several sizes begins where a fifth of it is gone.
-    level = held[first - 2]
-    while first > 2 and level - logs[first - 1] > max((level - best_after[-1]) / 5, needed / 2):
-        first -= 1
-    low, high = sizes[first - 1], sizes[first]
-    return Estimate.of(np.sqrt(low * high), low, high)
+    return _onset(sizes, logs, first, held[first - 2], needed, earliest=2)

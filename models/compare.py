@@ -14,7 +14,7 @@ from nictune.models.curve import UNKNOWN_SPREAD, by_size, median_errors, medians
 from nictune.models.fit import curve_rows, ordered
 from nictune.models.series import INTERVAL, Subject, times_by_curve
 from nictune.models.stats import Floats, Verdict
-from nictune.models.table import partition
+from nictune.models.table import COUNTERS, KNOBS, partition
 
 FAMILY_CONFIDENCE = 0.95
 DRIFT = np.log(1.02)  # runs of one unchanged set-up differ by this much throughout
@@ -25,8 +25,10 @@ MIN_RUNS_FOR_OUTLIERS = 3
 BANDS_BYTES = (0, 1024, 65536, np.inf)
 
 # What was asked of the card. All else, such as its name, MTU or firmware, may be what differs.
-WORKLOAD = ("batch", "threads", "qps", "depth", "engine", "mode", "connection")
-NEVER_IMPLIED = ("direction", "variant", "memory")
+WORKLOAD = ("batch", "threads", "qps", "depth", "engine", "mode", "connection", "doorbell")
+NEVER_IMPLIED = ("direction", "variant", "memory", "range", "beside")
+# Each of their points is compared as a series, and only with the same probe's.
+POINT_PROBES = (*KNOBS, "together")
 CARD_NAMES = ("device", "label")
 
 
@@ -86,8 +88,21 @@ def _samples_of(subject: Subject, rows: pd.DataFrame) -> Iterator[Sample]:
 
 
 def samples(measurements: pd.DataFrame) -> list[Sample]:
-    groups = partition(curve_rows(ordered(measurements)), ["size"])
-    return [one for conditions, rows in groups for one in _samples_of(Subject.of(conditions), rows)]
+    rows = ordered(measurements[~measurements["metric"].isin(COUNTERS)])
+    is_point = rows["probe"].isin(POINT_PROBES)
+    groups = [
+        *partition(curve_rows(rows[~is_point]), ["size"]),
+        *partition(rows[is_point], ["size"]),
+    ]
+    return [one for conditions, own in groups for one in _samples_of(Subject.of(conditions), own)]
+
+
+def _kind(sample: Sample) -> tuple[object, ...]:
+    """What two samples must share, even where one of them does not state it."""
+    subject = sample.subject
+    probe = subject.probe if subject.probe in POINT_PROBES else ""
+    stated = map(subject.conditions.get, NEVER_IMPLIED)
+    return subject.path, subject.op, sample.metric, probe, subject.count("clients"), *stated
 
 
 def _unlike(one: Sample, other: Sample) -> int | None:
@@ -102,18 +117,13 @@ def _unlike(one: Sample, other: Sample) -> int | None:
 
 def match(baseline: list[Sample], other: list[Sample]) -> dict[int, Sample]:
     """For each of the baseline's samples, by index, the other run's that is most like it."""
-
-    def kind(sample: Sample) -> tuple[object, ...]:
-        subject = sample.subject
-        return subject.path, subject.op, sample.metric, *map(subject.conditions.get, NEVER_IMPLIED)
-
     by_kind = defaultdict(list)
     for index, sample in enumerate(other):
-        by_kind[kind(sample)].append(index)
+        by_kind[_kind(sample)].append(index)
     candidates = [
         (unlike, -len(other[theirs].sizes), own, theirs)
         for own, sample in enumerate(baseline)
-        for theirs in by_kind[kind(sample)]
+        for theirs in by_kind[_kind(sample)]
         if (unlike := _unlike(sample, other[theirs])) is not None
     ]
     matched, taken = {}, set()
@@ -187,7 +197,7 @@ class Pair:
 def _setup(sample: Sample) -> tuple[object, ...]:
     subject = sample.subject
     rest = sorted((k, v) for k, v in subject.conditions.items() if k not in CARD_NAMES)
-    return subject.path, subject.op, sample.metric, *rest
+    return *_kind(sample), *rest
 
 
 def pairs(baseline: list[Sample], other: list[Sample]) -> list[Pair]:

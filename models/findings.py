@@ -5,11 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from nictune.models.requesters import Peak, attribute, requesters
 from nictune.models.series import INTERVAL, Series, Subject
 from nictune.models.stats import Estimate
 
-# More requesters that raise the peak by less than this have stopped raising it.
-LEVELLED_OFF = 1.05
 NEAR_PEAK = 0.95
 
 # Conditions that make another kind of transfer, with findings of its own.
@@ -22,6 +21,7 @@ class Finding(Subject):
     low: float | None = None
     high: float | None = None
     lower_bound: bool = False  # the true value may lie beyond what was tried
+    note: str = ""  # of a peak: what is known about whose limit it is
 
     @classmethod
     def about(
@@ -36,15 +36,11 @@ def _base_latency(family: list[Series]) -> Iterator[Finding]:
     for metric in ("latency_p50_us", "latency_mean_us"):
         timed = [s for s in family if metric in s.curves and s.count("depth") == 1]
         if timed:
-            series = min(timed, key=lambda s: (s.curves[metric].sizes[0], _requesters(s)))
+            series = min(timed, key=lambda s: (s.curves[metric].sizes[0], requesters(s)))
             size = series.curves[metric].sizes[0]
             estimate = series.predict(metric, [size])[0]
             yield Finding.about(series, "base_latency_us", estimate, size=int(size))
             return
-
-
-def _requesters(series: Series) -> int:
-    return series.count("threads") * series.count("qps")
 
 
 def peak_of(series: Series, metric: str) -> tuple[Estimate, float]:
@@ -55,12 +51,17 @@ def peak_of(series: Series, metric: str) -> tuple[Estimate, float]:
     return Estimate.from_log(logs[at], spreads[at]), sizes[at]
 
 
-def _has_levelled_off(peaks: list[tuple[Series, float]]) -> bool:
-    """A requester without a CPU of its own proves nothing about the other side's limit."""
-    fair = [(_requesters(series), peak) for series, peak in peaks if not series.shared_cores]
-    most = max((requesters for requesters, _ in fair), default=0)
-    fewer = [peak for requesters, peak in fair if requesters < most]
-    return bool(fewer) and max(peak for _, peak in peaks) < LEVELLED_OFF * max(fewer)
+def by_peak(family: list[Series]) -> list[Series]:
+    """Those with rates, the one that stands for the family first."""
+    peaks = [(peak_of(s, "gbps")[0].value, s) for s in family if INTERVAL in s.curves]
+    peaks.sort(key=lambda pair: -pair[0])
+    rated = [series for _, series in peaks]
+    if rated and rated[0].probe == "rdma":
+        # Its series of very large requests may lead by a hair, but shows nothing of small ones.
+        near = [series for peak, series in peaks if peak >= NEAR_PEAK * peaks[0][0]]
+        first = max(near, key=lambda series: peak_of(series, "mops")[0].value)
+        rated.sort(key=lambda series: series is not first)
+    return rated
 
 
 def _peaks(family: list[Series]) -> Iterator[Finding]:
@@ -69,7 +70,8 @@ def _peaks(family: list[Series]) -> Iterator[Finding]:
         if peaks:
             series, estimate, size = max(peaks, key=lambda peak: peak[1].value)
             finding = Finding.about(series, f"peak_{metric}", estimate, size=int(size))
-            finding.lower_bound = not _has_levelled_off([(s, e.value) for s, e, _ in peaks])
+            is_known, finding.note = attribute([Peak(s, e.value, at) for s, e, at in peaks])
+            finding.lower_bound = not is_known
             yield finding
 
 
@@ -86,10 +88,6 @@ def has_plateau(series: Series) -> bool:
     return bool(logs[1] - logs[0] < 0.25 * np.log(size / before))
 
 
-def _exact(value: float) -> Estimate:
-    return Estimate.of(value, value, value)
-
-
 def _least_for_peak(rated: list[Series]) -> Iterator[Finding]:
     """The smallest size and the fewest queue pairs that come near the peak."""
     peaks = [peak_of(series, "gbps")[0].value for series in rated]
@@ -101,14 +99,16 @@ def _least_for_peak(rated: list[Series]) -> Iterator[Finding]:
         at = int(np.argmax(np.exp(series.log_values("gbps", sizes)[0]) >= bar * (1 - 1e-9)))
         return Estimate.of(sizes[at], sizes[max(at - 1, 0)], sizes[at])
 
-    quickest = min(near, key=lambda series: (first_size(series).value, _requesters(series)))
+    quickest = min(near, key=lambda series: (first_size(series).value, requesters(series)))
     yield Finding.about(
         quickest, "min_size_bytes", first_size(quickest) if has_plateau(best) else None
     )
-    if counts := {series.count("qps") for series in rated if "qps" in series.conditions}:
-        fewest = min(near, key=lambda series: ("qps" not in series.conditions, series.count("qps")))
+    if counts := {series.queue_pairs for series in rated if "qps" in series.conditions}:
+        fewest = min(near, key=lambda series: ("qps" not in series.conditions, series.queue_pairs))
         can_tell = len(counts) > 1 and "qps" in fewest.conditions
-        yield Finding.about(fewest, "min_qps", _exact(fewest.count("qps")) if can_tell else None)
+        yield Finding.about(
+            fewest, "min_qps", Estimate.exact(fewest.queue_pairs) if can_tell else None
+        )
 
 
 def _knee(series: Series) -> Estimate | None:
@@ -122,8 +122,9 @@ def _knee(series: Series) -> Estimate | None:
 
 
 def _shape(family: list[Series]) -> Iterator[Finding]:
-    rated = [series for series in family if INTERVAL in series.curves]
-    rated.sort(key=lambda series: -peak_of(series, "gbps")[0].value)
+    rated = by_peak(family)
+    if family[0].matches(probe="rdma", op="atomic"):
+        return  # An atomic has one size.
     if rated:
         yield from _least_for_peak(rated)
         yield Finding.about(rated[0], "knee_bytes", _knee(rated[0]))
@@ -132,13 +133,14 @@ def _shape(family: list[Series]) -> Iterator[Finding]:
     telling = [series for series in family if series.pcie_mtu_bytes]
     mtus = {series.pcie_mtu_bytes or 0 for series in telling}
     if family[0].source != "software" and (rated or telling):
-        mtu = _exact(mtus.pop()) if len(mtus) == 1 else None
+        mtu = Estimate.exact(mtus.pop()) if len(mtus) == 1 else None
         yield Finding.about((telling or rated)[0], "pcie_mtu_bytes", mtu)
 
 
 def family_key(subject: Subject) -> tuple[str, ...]:
     kinds = (f"{name} {subject.conditions[name]}" for name in KINDS if name in subject.conditions)
-    return subject.source, subject.path, subject.op, *kinds
+    datagrams = ["ud"] * subject.matches(connection="ud")
+    return subject.source, subject.path, subject.op, *datagrams, *kinds
 
 
 def families(all_series: list[Series]) -> list[list[Series]]:

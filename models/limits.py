@@ -1,5 +1,6 @@
 """Why not line rate? The limit that binds at each size, and what would lift it."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -7,8 +8,9 @@ from typing import Literal
 
 import numpy as np
 
-from nictune.models.findings import Finding, families, has_plateau, peak_of
+from nictune.models.findings import Finding, by_peak, families, family_key, has_plateau, peak_of
 from nictune.models.links import Links, links_of
+from nictune.models.requesters import independent_unit, requesters
 from nictune.models.series import INTERVAL, Series, Subject
 from nictune.models.stats import Z90, Floats
 from nictune.models.table import format_bytes
@@ -22,7 +24,7 @@ NEAR_WINDOW = (0.8, 1.25)
 CARRIERS = {"pcie": "PCIe", "wire": "the wire"}
 MAX_SIBLINGS = 16
 LARGE_BYTES = 65536  # no RDMA card's message rate binds from here on
-WINDOW_CONDITIONS = ("qps", "depth", "threads", "outstanding", "shared_cores")
+WINDOW_CONDITIONS = ("qps", "depth", "threads", "clients", "outstanding", "shared_cores")
 
 Kind = Literal["wire", "pcie", "message_rate", "in_flight", "collapse", "bandwidth", "unknown"]
 
@@ -34,7 +36,7 @@ class Limit(Subject):
     gbps: float  # the most within these sizes
     evidence: str
     remedy: str
-    is_best: bool  # of the series with its path's highest peak
+    is_best: bool  # of the series with its path's highest peak, or with its collapse
 
 
 def in_flight(series: Series) -> int | None:
@@ -44,7 +46,7 @@ def in_flight(series: Series) -> int | None:
     depth = series.count("depth")
     if series.op in ("read", "atomic") and "outstanding" in series.conditions:
         depth = min(depth, series.count("outstanding"))
-    return depth * series.count("qps") * series.count("threads")
+    return depth * requesters(series)
 
 
 @dataclass
@@ -55,6 +57,7 @@ class _Diagnosis:
     family: list[Series]
     links: Links
     wire: Wire | None
+    peaks: dict[str, Finding]  # the family's, by name
 
     def __post_init__(self) -> None:
         self.sizes = np.array(self.series.curves[INTERVAL].sizes)
@@ -117,7 +120,8 @@ class _Diagnosis:
             elif self.faster[index] or windowed[index]:
                 yield "in_flight"
             elif len(self.sizes) == 1:
-                yield "unknown"
+                is_atomic = self.series.matches(probe="rdma", op="atomic")
+                yield "message_rate" if is_atomic else "unknown"
             elif is_rising or not plateaus:
                 yield "message_rate"
             else:
@@ -149,7 +153,7 @@ class _Diagnosis:
                 return (
                     f"At {format_bytes(size)}, {in_flight(sibling)} requests in flight give "
                     f"{100 * gain:.0f} % more than these {window}."
-                ), remedy
+                ), _more_requesters(self.series, sibling) or remedy
         evidence = f"The rate is that of {window} in flight, each for one round trip."
         if window == 1 or any(self.faster):
             return evidence, remedy
@@ -165,6 +169,8 @@ class _Diagnosis:
                 f" By {format_bytes(self.sizes[indices[-1]])} the bytes cost more than the "
                 f"request, and leave {mops[-1]:.3g} million."
             )
+        if self.series.matches(probe="rdma", op="atomic"):
+            return evidence, "More requesters, or several requests in each doorbell."
         return evidence, "Larger requests, several in each doorbell, or more cores that post."
 
     def _explain_bandwidth(self, at: int) -> tuple[str, str]:
@@ -180,8 +186,21 @@ class _Diagnosis:
         unknown = ["the output of lspci -vvv"] * ("pcie" not in self.ceilings)
         unknown += ["--link-gbps"] * (self.wire is None and _crosses_wire(self.series))
         remedy = "Look at the other end's link, at memory and NUMA placement, and at the switches."
-        hint = f"To check the links, import with {' and '.join(unknown)}. " if unknown else ""
+        can_import = unknown and self.series.probe != "rdma"
+        hint = f"To check the links, import with {' and '.join(unknown)}. " if can_import else ""
         return evidence, hint + remedy
+
+    def whose(self, kind: Kind, indices: list[int]) -> str:
+        """What is known about whose limit it is, where the requester's would look the same."""
+        is_guess = kind == "wire" and self.wire and self.wire.is_inferred
+        if kind not in ("message_rate", "bandwidth") and not is_guess:
+            return ""
+        metric = "mops" if kind == "message_rate" else "gbps"
+        peak = self.peaks[f"peak_{metric}"]
+        own = np.exp(self.series.log_values(metric, self.sizes[indices])[0]).max()
+        if not peak.note or peak.lower_bound or own >= NEAR_OWN_PEAK * (peak.value or 0):
+            return peak.note
+        return "Other conditions reach more, so this is not the most that the card can do."
 
     def explain(self, kind: Kind, indices: list[int]) -> tuple[str, str]:
         at = max(indices, key=lambda index: self.gbps[index])
@@ -199,6 +218,15 @@ class _Diagnosis:
                 f"Split transfers into pieces of {format_bytes(self.sizes[indices[0] - 1])}.",
             )
         return "One size cannot tell a rate limit from a bandwidth limit.", "Measure more sizes."
+
+
+def _more_requesters(series: Series, faster: Series) -> str:
+    """The remedy, where the faster series differs by more than its queues."""
+    if independent_unit(series):
+        for name, words in (("clients", "client machines"), ("threads", "threads")):
+            if faster.count(name) > series.count(name):
+                return f"More {words}: this limit is the requester's, and not the card's."
+    return ""
 
 
 def _is_sibling(one: Series, other: Series) -> bool:
@@ -229,24 +257,33 @@ def _wire(series: Series, best: Series, links: Links) -> Wire | None:
     return found and Wire(found.line_gbps, *packet_format(series), is_inferred=True)
 
 
+def _limits(diagnosis: _Diagnosis, is_best: bool) -> Iterator[Limit]:
+    for kind, run in groupby(enumerate(diagnosis.kinds()), key=lambda pair: pair[1]):
+        indices = [index for index, _ in run]
+        evidence, remedy = diagnosis.explain(kind, indices)
+        yield Limit(
+            **diagnosis.series.subject(),
+            from_bytes=diagnosis.sizes[indices[0]],
+            to_bytes=diagnosis.sizes[indices[-1]],
+            limit=kind,
+            gbps=float(f"{diagnosis.gbps[indices].max():.6g}"),
+            evidence=f"{evidence} {diagnosis.whose(kind, indices)}".rstrip(),
+            remedy=remedy,
+            is_best=is_best,
+        )
+
+
 def find_limits(all_series: list[Series], findings: list[Finding]) -> Iterator[Limit]:
     link_findings = [finding for finding in findings if finding.probe == "link"]
+    peaks: dict[tuple[str, ...], dict[str, Finding]] = defaultdict(dict)
+    for finding in (one for one in findings if one.name.startswith("peak_")):
+        peaks[family_key(finding)][finding.name] = finding
     for family in families([series for series in all_series if "-" in series.path]):
-        rated = [series for series in family if INTERVAL in series.curves]
-        best = max(rated, key=lambda series: peak_of(series, "gbps")[0].value, default=None)
-        for series in rated:
+        ranked = by_peak(family)
+        # The probe `rdma` looks for a collapse in a series of its own.
+        shown = ranked[:1] + [s for s in ranked if s.collapse_bytes and s.probe == "rdma"][:1]
+        for series in (series for series in family if INTERVAL in series.curves):
             links = links_of(link_findings, series)
-            diagnosis = _Diagnosis(series, family, links, _wire(series, best or series, links))
-            for kind, run in groupby(enumerate(diagnosis.kinds()), key=lambda pair: pair[1]):
-                indices = [index for index, _ in run]
-                evidence, remedy = diagnosis.explain(kind, indices)
-                yield Limit(
-                    **series.subject(),
-                    from_bytes=diagnosis.sizes[indices[0]],
-                    to_bytes=diagnosis.sizes[indices[-1]],
-                    limit=kind,
-                    gbps=float(f"{diagnosis.gbps[indices].max():.6g}"),
-                    evidence=evidence,
-                    remedy=remedy,
-                    is_best=series is best,
-                )
+            wire = _wire(series, ranked[0], links)
+            diagnosis = _Diagnosis(series, family, links, wire, peaks[family_key(series)])
+            yield from _limits(diagnosis, any(series is one for one in shown))

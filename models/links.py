@@ -29,7 +29,7 @@ def link_findings(rows: pd.DataFrame) -> Iterator[Finding]:
         latest = dict(zip(group["metric"], group["value"], strict=True))
         for metric, name in NAMES.items():
             if value := latest.get(metric):
-                yield Finding.about(Subject.of(conditions), name, Estimate.of(value, value, value))
+                yield Finding.about(Subject.of(conditions), name, Estimate.exact(value))
 
 
 @dataclass(frozen=True)

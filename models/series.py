@@ -1,14 +1,15 @@
 """A series is one operation on one path under one set of conditions, over sizes."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import BaseModel
 
-from nictune.models.collapse import find_collapse
-from nictune.models.curve import Curve, fit_curve
+from nictune.models.collapse import find_collapse, find_vouched_collapse
+from nictune.models.curve import REPEATS_THAT_VOUCH, Curve, by_size, fit_curve, median_errors
 from nictune.models.mtu import mtu_from_counts, mtu_from_sawtooth
 from nictune.models.stats import Estimate, Floats
 from nictune.models.table import PACKET_COUNT, RATES, Conditions
@@ -21,6 +22,8 @@ BANDWIDTH_IS_FINER_BYTES = 2**20
 EXTREME = "latency_max_us"  # a single sample, which no curve describes
 SMALLEST_RDMA_MTU_IN_USE = 1024
 
+Result = TypeVar("Result")
+
 
 class Subject(BaseModel):
     """What was measured, and where the numbers came from."""
@@ -30,6 +33,7 @@ class Subject(BaseModel):
     path: str
     op: str
     conditions: Conditions
+    disturbed: list[str] = []  # the network's trouble counters that rose meanwhile
 
     @classmethod
     def of(cls, conditions: Conditions) -> "Subject":
@@ -56,6 +60,26 @@ class Subject(BaseModel):
     @property
     def shared_cores(self) -> bool:
         return self.conditions.get("shared_cores") == 1
+
+    @property
+    def queue_pairs(self) -> int:
+        """In all. Only the probe `rdma` is known to count them for each thread."""
+        threads = self.count("threads") * self.count("clients") if self.probe == "rdma" else 1
+        return threads * self.count("qps")
+
+    @property
+    def wire_mtu_bytes(self) -> int:
+        return self.count("mtu") if "mtu" in self.conditions else SMALLEST_RDMA_MTU_IN_USE
+
+
+def most_alike(like: Subject, results: Sequence[tuple[Subject, Result]]) -> Result | None:
+    """The result whose conditions differ from these in the fewest."""
+
+    def differing(pair: tuple[Subject, Result]) -> int:
+        own, other = like.conditions, pair[0].conditions
+        return sum(own.get(name) != other.get(name) for name in own | other)
+
+    return min(results, key=differing)[1] if results else None
 
 
 class Series(Subject):
@@ -96,9 +120,19 @@ def times_by_curve(rows: pd.DataFrame) -> dict[str, tuple[Floats, Floats]]:
     return times
 
 
-def _medians(sizes: Floats, values: Floats) -> tuple[Floats, Floats]:
-    medians = pd.Series(values).groupby(sizes).median()
-    return np.asarray(medians.index, dtype=float), np.asarray(medians, dtype=float)
+def medians(sizes: Floats, values: Floats) -> tuple[Floats, Floats]:
+    found = pd.Series(values).groupby(sizes).median()
+    return np.asarray(found.index, dtype=float), np.asarray(found, dtype=float)
+
+
+def sawtooth_mtu(subject: Subject, sizes: Floats, times_us: Floats) -> int | None:
+    # Reads may come back in pieces of the chipset's choosing, and a software device has no PCIe.
+    if subject.op not in ("write", "send", "dma_write") or subject.source == "software":
+        return None
+    found = mtu_from_sawtooth(sizes, times_us)
+    # The wire's own packets leave teeth too.
+    is_the_wires = found and found >= subject.wire_mtu_bytes and subject.op != "dma_write"
+    return None if is_the_wires else found
 
 
 def _pcie_mtu(
@@ -106,26 +140,28 @@ def _pcie_mtu(
 ) -> int | None:
     counted = rows[rows["metric"] == PACKET_COUNT]
     if len(counted):
-        return mtu_from_counts(*_medians(counted["size"].to_numpy(), counted["value"].to_numpy()))
-    # Reads may come back in pieces of the chipset's choosing, and a software device has no PCIe.
-    if (
-        not sweep
-        or subject.op not in ("write", "send", "dma_write")
-        or subject.source == "software"
-    ):
-        return None
-    found = mtu_from_sawtooth(*sweep)
-    # The wire's own packets leave teeth too.
-    wire_mtu = subject.count("mtu") if "mtu" in subject.conditions else SMALLEST_RDMA_MTU_IN_USE
-    return None if found and found >= wire_mtu and subject.op != "dma_write" else found
+        return mtu_from_counts(*medians(counted["size"].to_numpy(), counted["value"].to_numpy()))
+    # The probe `rdma` crowds its sizes around bends, which could pass for teeth.
+    return sawtooth_mtu(subject, *sweep) if sweep and subject.probe != "rdma" else None
+
+
+def _collapse(
+    subject: Subject, points: tuple[Floats, Floats], sweep: tuple[Floats, Floats]
+) -> Estimate | None:
+    """A series of the probe `rdma` may be short, and collapse right after its first size."""
+    if subject.probe == "rdma":
+        repeats = by_size(*points)[1]
+        if min(map(len, repeats)) >= REPEATS_THAT_VOUCH:
+            return find_vouched_collapse(*sweep, float(median_errors(repeats).max()))
+    return find_collapse(*sweep)
 
 
 def fit_series(conditions: Conditions, rows: pd.DataFrame) -> Series:
     subject, times = Subject.of(conditions), times_by_curve(rows)
-    sweep = _medians(*times[INTERVAL]) if INTERVAL in times else None
+    sweep = medians(*times[INTERVAL]) if INTERVAL in times else None
     return Series(
         **subject.subject(),
         curves={name: fit_curve(*points) for name, points in times.items() if name != EXTREME},
-        collapse_bytes=find_collapse(*sweep) if sweep else None,
+        collapse_bytes=_collapse(subject, times[INTERVAL], sweep) if sweep else None,
         pcie_mtu_bytes=_pcie_mtu(subject, rows, sweep),
     )

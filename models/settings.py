@@ -130,6 +130,7 @@ class Choice(BaseModel):
     # `default`: nothing measured bears on it. `reverted` and `refined` are the work of trials.
     basis: Literal["default", "model", "reverted", "refined"] = "default"
     shared_cores: bool = False  # some of its evidence had two pollers on one CPU
+    disturbed: list[str] = []  # the network's trouble counters that rose during its evidence
 
 
 class Tuning(BaseModel):

@@ -31,6 +31,10 @@ class Estimate(BaseModel):
         return cls(value=value, low=low, high=high)
 
     @classmethod
+    def exact(cls, value: float) -> "Estimate":
+        return cls.of(value, value, value)
+
+    @classmethod
     def from_log(cls, log: float, spread: float) -> "Estimate":
         """From a logarithm and its standard deviation."""
         ends = np.clip([log, log - Z90 * spread, log + Z90 * spread], -MAX_LOG, MAX_LOG)

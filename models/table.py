@@ -20,6 +20,10 @@ BOOKKEEPING = ("driver", "shared_cores", "fingerprint")
 # Which imported table a row came from. Rows that differ only in this are repeats.
 ORIGIN = "origin"
 PACKET_COUNT = "pcie_packets"
+# How much a counter of trouble on the network rose during one repeat.
+COUNTERS = ("pause_frames", "ecn_marks", "retransmits", "lost")
+# The probes that sweep a knob at one size, and the column that holds it.
+KNOBS = {"doorbell": "doorbell", "depth": "depth", "skew": "range"}
 PATHS = ("client-host", "client-soc", "host-soc", "soc-host")
 
 Conditions = dict[str, int | float | str]
@@ -31,7 +35,7 @@ def condition_value(cell: Any) -> int | float | str:
 
 
 def is_modelled(metric: str) -> bool:
-    return metric.endswith("_us") or metric in (*RATES, PACKET_COUNT)
+    return metric.endswith("_us") or metric in (*RATES, PACKET_COUNT, *COUNTERS)
 
 
 def dimensions(rows: pd.DataFrame) -> list[str]:
@@ -65,6 +69,7 @@ def describe(conditions: Mapping[str, int | float | str]) -> str:
 
 def format_bytes(size: float) -> str:
     for unit, scale in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
-        if size >= scale and (size % (scale // 2) == 0 or size >= 10 * scale):
+        is_round = size % (scale // 2) == 0
+        if size >= scale and (is_round or size >= 10 * scale or unit != "KiB"):
             return f"{size / scale:.4g} {unit}"
     return f"{size:.0f} B"

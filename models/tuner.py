@@ -1,44 +1,20 @@
 """From models to settings. A setting leaves its default only on evidence that outweighs noise."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
+from nictune.models.carriers import dma_series
+from nictune.models.choices import Proposal, choose, proposal
 from nictune.models.fit import Models
-from nictune.models.series import INTERVAL, Series, Subject
-from nictune.models.settings import (
-    ACCELERATORS,
-    DMA_OPS,
-    QUANTUM_SIZES,
-    SETTINGS,
-    Choice,
-    Value,
-)
-from nictune.models.stats import Z90, Floats
-from nictune.models.table import RATES, format_bytes
+from nictune.models.rates import Rate, envelope, rated_sizes, with_octaves
+from nictune.models.rdma_tuner import carrier_proposals, knob_proposals, replaces_core
+from nictune.models.series import INTERVAL, Series
+from nictune.models.settings import ACCELERATORS, DMA_OPS, QUANTUM_SIZES, SETTINGS, Choice
+from nictune.models.table import COUNTERS, RATES, format_bytes
 
-WORTHWHILE = np.log(1.05)
 SMALL_BYTES = 256  # the requests for which bursts and batches matter most
-Key = TypeVar("Key", int, float)
-Proposal = tuple[str, Choice]
-
-
-@dataclass(frozen=True)
-class Rate:
-    """A logarithm, and its standard deviation."""
-
-    log: float
-    spread: float
-
-    def beats(self, other: "Rate") -> bool:
-        lead = self.log - other.log
-        return bool(lead > max(WORTHWHILE, Z90 * np.hypot(self.spread, other.spread)))
-
-    def share_of(self, other: "Rate") -> str:
-        return f"{100 * np.exp(self.log - other.log):.0f} %"
 
 
 def _mean_rate(series: Series, sizes: Sequence[float]) -> Rate:
@@ -50,43 +26,8 @@ def _rated(models: Models, **wanted: int | str) -> list[Series]:
     return [series for series in models.select(**wanted) if INTERVAL in series.curves]
 
 
-def _sizes(series: Sequence[Series]) -> list[float]:
-    return sorted({size for one in series for size in one.curves[INTERVAL].sizes})
-
-
-def _propose(name: str, value: float | None, reason: str, evidence: Sequence[Subject]) -> Proposal:
-    setting = SETTINGS[name]
-    chosen: Value = None if value is None else setting.nearest(value)
-    shared = any(subject.shared_cores for subject in evidence)
-    return name, Choice(
-        value=chosen, default=setting.default, reason=reason, basis="model", shared_cores=shared
-    )
-
-
-def _choose(rates: dict[Key, Rate], default: Key) -> tuple[Key, Key]:
-    """The default unless the best beats it, else the smallest that is about as good as the best."""
-    best = max(rates, key=lambda key: rates[key].log)
-    if default in rates and not rates[best].beats(rates[default]):
-        return default, best
-    return min(key for key in rates if rates[key].log >= rates[best].log - WORTHWHILE), best
-
-
-def _why(rates: dict[Key, Rate], default: Key, labels: dict[Key, str], what: str) -> str:
-    chosen, best = _choose(rates, default)
-    share = rates[chosen].share_of(rates[best])
-    if chosen == default:
-        return (
-            f"No other choice is clearly faster for {what}: "
-            f"{labels[chosen]} reaches {share} of the best rate."
-        )
-    instead = (
-        f", and the default {rates[default].share_of(rates[best])}" if default in rates else ""
-    )
-    return f"For {what}, {labels[chosen]} reaches {share} of the best rate{instead}."
-
-
 def _batch(name: str, series: list[Series], max_bytes: float, what: str) -> Iterator[Proposal]:
-    sizes = [size for size in _sizes(series) if size <= max_bytes] or _sizes(series)[:1]
+    sizes = [size for size in rated_sizes(series) if size <= max_bytes] or rated_sizes(series)[:1]
     by_batch: dict[int, list[Rate]] = {}
     for one in series:
         by_batch.setdefault(one.count("batch"), []).append(_mean_rate(one, sizes))
@@ -100,30 +41,22 @@ def _batch(name: str, series: list[Series], max_bytes: float, what: str) -> Iter
         for batch, each in by_batch.items()
     }
     default, labels = SETTINGS[name].default_count, {b: f"a batch of {b}" for b in rates}
-    yield _propose(name, _choose(rates, default)[0], _why(rates, default, labels, what), series)
-
-
-def _envelope(series: Sequence[Series], sizes: Sequence[float]) -> list[Rate]:
-    """At each size, the bandwidth of the best of these series that measured it."""
-    logs, spreads = np.stack([one.log_values("gbps", sizes) for one in series], axis=1)
-    covered = np.array([[one.curves[INTERVAL].covers(s) for s in sizes] for one in series])
-    best: Floats = np.where(covered | ~covered.any(axis=0), logs, -np.inf).argmax(axis=0)
-    return [Rate(logs[int(row), at], spreads[int(row), at]) for at, row in enumerate(best)]
+    yield proposal(name, *choose(rates, default, labels, what), series)
 
 
 def _chunk(name: str, series: list[Series], what: str) -> Iterator[Proposal]:
     setting = SETTINGS[name]
-    sizes = [size for size in _sizes(series) if setting.min <= size <= setting.max]
+    sizes = [size for size in rated_sizes(series) if setting.min <= size <= setting.max]
     if len(sizes) < 2:
         return
     default = float(setting.default_count)
     if sizes[0] < default < sizes[-1]:
         sizes = sorted({*sizes, default})
-    rates = dict(zip(sizes, _envelope(series, sizes), strict=True))
+    rates = dict(zip(sizes, envelope(series, sizes), strict=True))
     labels = {size: f"a size of {format_bytes(size)}" for size in sizes}
     # Sizes that all fall short of the default say nothing against it.
     if default in rates or default < sizes[0]:
-        yield _propose(name, _choose(rates, default)[0], _why(rates, default, labels, what), series)
+        yield proposal(name, *choose(rates, default, labels, what), series)
 
 
 def _break_even(name: str, series: list[Series], device: str) -> Iterator[Proposal]:
@@ -132,10 +65,8 @@ def _break_even(name: str, series: list[Series], device: str) -> Iterator[Propos
     on_core = [one for one in series if one.matches(engine="core")]
     if not on_device or not on_core:
         return
-    measured = _sizes(on_device)
-    octaves = np.arange(np.ceil(np.log2(measured[0])), np.log2(measured[-1]))
-    sizes = sorted({*measured, *(2**octaves).tolist()})
-    pairs = list(zip(_envelope(on_device, sizes), _envelope(on_core, sizes), strict=True))
+    sizes = with_octaves(rated_sizes(on_device))
+    pairs = list(zip(envelope(on_device, sizes), envelope(on_core, sizes), strict=True))
     start = max((at + 1 for at, (d, c) in enumerate(pairs) if d.log < c.log), default=0)
     span = f"{format_bytes(sizes[0])} to {format_bytes(sizes[-1])}"
     lead = pairs[-1][0].share_of(pairs[-1][1])
@@ -144,13 +75,13 @@ def _break_even(name: str, series: list[Series], device: str) -> Iterator[Propos
             f"From {format_bytes(sizes[start])} on, {device} is at least as fast as the calling "
             f"core, and reaches {lead} of its rate at {format_bytes(sizes[-1])}."
         )
-        yield _propose(name, sizes[start] if start else 0, reason, series)
+        yield proposal(name, sizes[start] if start else 0, reason, series)
     else:
         reason = (
             f"From {span}, {device} never stays clearly ahead of the calling core, and reaches "
             f"{lead} of its rate at the largest."
         )
-        yield _propose(name, None, reason, series)
+        yield proposal(name, None, reason, series)
 
 
 def _thresholds(models: Models) -> Iterator[Proposal]:
@@ -160,7 +91,7 @@ def _thresholds(models: Models) -> Iterator[Proposal]:
                 f"This is the {words} latency of {finding.count('size')} B echoes through the soc "
                 f"with {finding.count('depth')} in flight, the fewest that reach its peak rate."
             )
-            yield _propose(f"scheduler.{setting}_thresh_us", finding.value, reason, [finding])
+            yield proposal(f"scheduler.{setting}_thresh_us", finding.value, reason, [finding])
 
 
 def _quanta(models: Models) -> Iterator[Proposal]:
@@ -173,12 +104,22 @@ def _quanta(models: Models) -> Iterator[Proposal]:
             if spare_us < floor_us:
                 reason += ", so the quantum is the floor: the time to forward one"
             name = f"scheduler.drr_quantum_us.{size}"
-            yield _propose(name, max(spare_us, floor_us), reason + ".", [headroom])
+            yield proposal(name, max(spare_us, floor_us), reason + ".", [headroom])
 
 
 def _loaded_echoes(models: Models, *paths: str) -> list[Series]:
     found = [one for path in paths for one in _rated(models, op="echo", path=path, threads=1)]
     return [one for one in found if one.count("depth") > 1]
+
+
+def _transfers(models: Models, op: str) -> Iterator[Proposal]:
+    if replaces_core(models, op):
+        yield from carrier_proposals(models, op)
+        return
+    series = dma_series(models.series, op)
+    what = f"non-blocking {op.removeprefix('dma_')}s of host memory"
+    yield from _chunk(f"chunk_bytes.soc-host.{op}", series, what)
+    yield from _break_even(f"dma_min_bytes.soc-host.{op}", series, "the DMA engine")
 
 
 def _proposals(models: Models) -> Iterator[Proposal]:
@@ -192,11 +133,8 @@ def _proposals(models: Models) -> Iterator[Proposal]:
     yield from _batch("channel.batch", channel, SMALL_BYTES, "small echoes between host and soc")
     yield from _chunk("chunk_bytes.client-soc.echo", port, "echoes from client to soc")
     for op in DMA_OPS:
-        series = _rated(models, op=op, path="soc-host")
-        series = [one for one in series if one.conditions.get("mode") in ("nonblocking", None)]
-        what = f"non-blocking {op.removeprefix('dma_')}s of host memory"
-        yield from _chunk(f"chunk_bytes.soc-host.{op}", series, what)
-        yield from _break_even(f"dma_min_bytes.soc-host.{op}", series, "the DMA engine")
+        yield from _transfers(models, op)
+    yield from knob_proposals(models)
     for op in ACCELERATORS:
         series = _rated(models, op=op, path="soc")
         on_device = [one for one in series if one.matches(engine="device")]
@@ -206,9 +144,10 @@ def _proposals(models: Models) -> Iterator[Proposal]:
 
 def evidence(measurements: pd.DataFrame) -> pd.DataFrame:
     """The rows that settings follow from. Fitting only these is several times faster."""
-    return measurements[
-        measurements["metric"].isin(RATES) | (measurements["probe"] == "saturation")
-    ]
+    probes = measurements["probe"]
+    is_rate = measurements["metric"].isin([*RATES, *COUNTERS])
+    is_unused = (probes == "rdma") & (measurements["path"] != "soc-host")
+    return measurements[(is_rate & ~is_unused) | (probes == "saturation")]
 
 
 def propose(models: Models) -> dict[str, Choice]:

@@ -9,14 +9,17 @@ from pathlib import Path
 from nictune.harness import analysis, folder, workloads
 from nictune.harness.description import Description
 from nictune.harness.files import read_document
-from nictune.harness.report.plots import MAX_PLOTS, Plot, all_plots
-from nictune.harness.report.words import SECTIONS, join
+from nictune.harness.report import rdma_tables, testbed_tables, words
+from nictune.harness.report.figure import Plot
+from nictune.harness.report.plots import general_plots
+from nictune.harness.report.rdma_plots import rdma_plots
+from nictune.harness.report.table import Table
 from nictune.models.curve import Regime
 from nictune.models.findings import Finding, family_key
-from nictune.models.fit import Models
+from nictune.models.fit import Models, ordered
 from nictune.models.limits import Limit
 from nictune.models.series import INTERVAL, Series
-from nictune.models.settings import Choice, Tuning
+from nictune.models.settings import DEFAULTS, RDMA_SETTINGS, Choice, Tuning
 from nictune.models.table import describe
 from nictune.models.trials import derive_tuning
 from nictune.models.verification import Verification
@@ -24,11 +27,14 @@ from nictune.models.verification import Verification
 PATH_FINDINGS = ("base_latency_us", "peak_mops", "peak_gbps")
 SHAPE_FINDINGS = ("knee_bytes", "min_size_bytes", "min_qps", "collapse_bytes", "pcie_mtu_bytes")
 MAX_ROWS = 300
+MAX_PLOTS = 60  # of the RDMA probes, and as many of all else, so that neither crowds the other out
+# The apps use these too, though no trial varies them.
+UNTRIED_SETTINGS = ("min_range_bytes.host", "min_range_bytes.soc")
 
 
 def _title(limit: Limit) -> str:
     source, path, op, *kinds = family_key(limit)
-    return f"{join(f'{op} on {path}', *kinds)} ({source})"
+    return f"{words.join(f'{op} on {path}', *kinds)} ({source})"
 
 
 @dataclass(frozen=True)
@@ -44,26 +50,62 @@ class Content:
     @property
     def verified(self) -> Verification | None:
         """Only if it is of these very settings."""
-        is_current = self.verification and self.verification.settings == self.tuning.values()
-        return self.verification if is_current else None
+        found = self.verification
+        # A setting that did not yet exist when the apps ran had, in effect, its default.
+        is_current = found and found.checks and DEFAULTS | found.settings == self.tuning.values()
+        return found if is_current else None
 
     @property
     def why_unverified(self) -> str:
-        if self.verification:
-            return "the folder's verification was of other values"
-        return "no app has run with them"
+        if not self.verification:
+            return "no app has run with them"
+        if not self.verification.checks:
+            return "the apps need a soc, and this testbed has none"
+        return "the folder's verification was of other values"
+
+    @property
+    def has_rdma(self) -> bool:
+        return bool(self.models.sweeps or self.models.select(probe="rdma"))
+
+    def _shown_settings(self) -> dict[str, Choice]:
+        return {
+            name: choice
+            for name, choice in self.tuning.settings.items()
+            if self.has_rdma or name not in RDMA_SETTINGS or choice.basis != "default"
+        }
 
     def settings(self) -> dict[str, dict[str, Choice]]:
         """As `reverted`, `kept`, `changed`, or `derived` if changed but used by no app."""
         groups: dict[str, dict[str, Choice]] = defaultdict(dict)
-        for name, choice in self.tuning.settings.items():
+        used = {*workloads.USED_SETTINGS, *UNTRIED_SETTINGS}
+        for name, choice in self._shown_settings().items():
             if choice.basis == "reverted":
                 groups["reverted"][name] = choice
             elif choice.value == choice.default:
                 groups["kept"][name] = choice
             else:
-                groups["changed" if name in workloads.USED_SETTINGS else "derived"][name] = choice
+                groups["changed" if name in used else "derived"][name] = choice
         return groups
+
+    def rdma_tables(self) -> list[Table]:
+        tables = list(rdma_tables.all_tables(self.models))
+        if self.has_rdma or self.models.counted:
+            tables.append(rdma_tables.counters(self.models))
+        return tables
+
+    def testbed_tables(self) -> list[Table]:
+        return list(testbed_tables.device_tables(self.description)) if self.description else []
+
+    def problems(self) -> list[Table]:
+        return list(testbed_tables.problems(self.description)) if self.description else []
+
+    def alarms(self) -> list[str]:
+        """What a reader must know before any figure."""
+        found = testbed_tables.test_doubles(self.description) if self.description else []
+        if self.models.rises:
+            rose = words.rose(sorted({rise.counter for rise in self.models.rises}))
+            found.append(f"During some measurements, {rose}. The figures affected are marked.")
+        return found
 
     def paths(self, names: Sequence[str]) -> dict[tuple[str, ...], dict[str, Finding]]:
         """By source, path, operation and any kind, for those that have one of these findings."""
@@ -82,7 +124,7 @@ class Content:
         return [(names, self.paths(names)) for names in tables if names]
 
     def other_findings(self) -> list[Finding]:
-        tabled = (*PATH_FINDINGS, *SHAPE_FINDINGS)
+        tabled = (*PATH_FINDINGS, *SHAPE_FINDINGS, *rdma_tables.FINDINGS)
         return [f for f in self.models.findings if f.name not in tabled or f.probe == "link"]
 
     def limits(self, best: bool) -> list[tuple[str, str, list[Limit]]]:
@@ -104,7 +146,7 @@ class Content:
     def gaps(self) -> list[str]:
         """What could not be measured."""
         missing = self.description.missing if self.description else []
-        found = [f"{join(one.op, one.mode)} ({one.reason})" for one in missing]
+        found = [f"{words.join(one.op, one.mode)} ({one.reason})" for one in missing]
         if self.models.source == "software":
             found.append("Anything about a card: its wire, its PCIe link and its engines.")
         mtus = self.models.find("pcie_mtu_bytes")
@@ -113,12 +155,12 @@ class Content:
                 "The PCIe MTU: it needs lspci's output, packet counts, or writes of sizes just "
                 "below and above several multiples of 128 B."
             )
-        if unsupported := sum(c.basis == "default" for c in self.tuning.settings.values()):
+        if unsupported := sum(c.basis == "default" for c in self._shown_settings().values()):
             found.append(f"Evidence for {unsupported} settings, which keep their defaults.")
         return found
 
     def sections(self) -> dict[str, list[Plot]]:
-        found: dict[str, list[Plot]] = {name: [] for name in SECTIONS.values()}
+        found: dict[str, list[Plot]] = {name: [] for name in words.SECTIONS.values()}
         for plot in self.plots:
             found.setdefault(plot.section, []).append(plot)
         return {name: plots for name, plots in found.items() if plots}
@@ -130,13 +172,16 @@ def gather(run: Path) -> Content:
     tuning = derive_tuning(models, analysis.load_trials(run))
     testbed, verification = run / folder.TESTBED, run / folder.VERIFICATION
     description = read_document(testbed, Description) if testbed.exists() else None
-    plots = list(islice(all_plots(models, measurements), MAX_PLOTS + 1))
+    rows = ordered(measurements)
+    groups = [
+        list(islice(draw(models, rows), MAX_PLOTS + 1)) for draw in (rdma_plots, general_plots)
+    ]
     return Content(
         name=description.name if description else run.resolve().name,
         models=models,
         tuning=tuning,
         description=description,
         verification=read_document(verification, Verification) if verification.exists() else None,
-        plots=plots[:MAX_PLOTS],
-        has_more_plots=len(plots) > MAX_PLOTS,
+        plots=[plot for group in groups for plot in group[:MAX_PLOTS]],
+        has_more_plots=any(len(group) > MAX_PLOTS for group in groups),
     )

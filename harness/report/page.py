@@ -12,7 +12,7 @@ from nictune.harness.errors import printable
 from nictune.harness.files import write_atomically
 from nictune.harness.report import words
 from nictune.harness.report.content import Content, gather
-from nictune.harness.report.plots import Plot
+from nictune.harness.report.figure import Plot
 from nictune.models.settings import SETTINGS, format_value
 from nictune.models.table import describe, format_bytes
 
@@ -49,8 +49,9 @@ def _render(name: str, report: Content, **options: Any) -> str:
 def _write_markdown(run: Path, report: Content) -> None:
     plots = run / folder.PLOTS
     plots.mkdir(exist_ok=True)
-    for stale in plots.glob("plot-[0-9][0-9].png"):
-        stale.unlink()
+    for stale in plots.glob("plot-*.png"):
+        if re.fullmatch(r"plot-\d{2,3}", stale.stem):
+            stale.unlink()
     for number, plot in enumerate(report.plots, 1):
         write_atomically(plots / f"plot-{number:02}.png", plot.image("png"))
     write_atomically(

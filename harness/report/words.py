@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from nictune.models.curve import Regime
 from nictune.models.findings import Finding
 from nictune.models.series import Subject
+from nictune.models.settings import Choice
 from nictune.models.stats import Estimate
 from nictune.models.table import BOOKKEEPING, format_bytes
 
@@ -22,7 +23,26 @@ METRICS = {
     "gbps": "throughput",
     "interval_us": "time between completions",
 }
-SECTIONS = {"echo": "Echo", "dma": "DMA", "accel": "Accelerators"}
+BACK_ENDS = (
+    "None of nictune's back ends (dpdk, verbs, doca) had been run on a SmartNIC when this version "
+    "was released: dpdk is tested on software devices, verbs on Soft-RoCE, and doca only against "
+    "a test double."
+)
+COUNTERS = {
+    "pause_frames": "pause frames",
+    "ecn_marks": "ECN marks",
+    "retransmits": "retransmits",
+    "lost": "losses",
+}
+SECTIONS = {
+    "paths": "RDMA on all paths",
+    "knobs": "Doorbells, depth and skew",
+    "carriers": "RDMA against DMA",
+    "rdma": "RDMA on each path",
+    "echo": "Echo",
+    "dma": "DMA",
+    "accel": "Accelerators",
+}
 LIMITS = {
     "wire": "the wire",
     "pcie": "PCIe",
@@ -54,6 +74,19 @@ FINDINGS = {
     "pcie_capable_lanes": "PCIe lanes that the device has",
     "line_rate_gbps": "line rate",
     "loop_cost_us": "the probe loop's own cost",
+    "pcie_second_mtu_bytes": "second PCIe packet size",
+    "doorbell_batch": "smallest doorbell batch for 95 %",
+    "doorbell_gain": "gain of doorbell batches",
+    "min_depth": "least depth for 95 %",
+    "min_range_bytes": "least address range for 95 %",
+    "skew_loss": "loss in the narrowest range",
+    "dma_from_bytes": "DMA leads from",
+    "dma_until_bytes": "DMA leads until",
+    "dma_gain": "DMA over RDMA, at best",
+    "beside_share": "share of its rate alone",
+    "opposite_total_gbps": "total of opposite directions",
+    "same_total_gbps": "total in the same direction",
+    "crosscheck_ratio": "nictune over perftest",
 }
 
 
@@ -69,6 +102,19 @@ def section(subject: Subject) -> str:
     return SECTIONS.get(subject.probe, "Transfers")
 
 
+def datagrams(subject: Subject) -> str:
+    return "ud" if subject.matches(connection="ud") else ""
+
+
+def rose(counters: Sequence[str]) -> str:
+    return f"{join(*(COUNTERS.get(name, name) for name in counters))} rose" if counters else ""
+
+
+def flags(one: Subject | Choice) -> list[str]:
+    """The reasons to doubt it."""
+    return [flag for flag in ("shared cores" * one.shared_cores, rose(one.disturbed)) if flag]
+
+
 def number(value: float) -> str:
     return f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"
 
@@ -77,12 +123,18 @@ def quantity(value: float, name: str) -> str:
     """A value with the unit that its name ends in."""
     if name.endswith("_bytes"):
         return format_bytes(value)
+    if name.endswith(("_share", "_loss")):
+        return f"{100 * value:.0f} %"
+    if name.endswith(("_gain", "_ratio")):
+        return f"{value:.2f}×"
     if name.endswith("_us"):
         return f"{number(1e3 * value)} ns" if value < 1 else f"{number(value)} µs"
     return number(value) + {"gbps": " Gbit/s", "mops": " Mop/s", "_gts": " GT/s"}.get(name[-4:], "")
 
 
 def finding(one: Finding) -> str:
+    if one.value is None and one.name.startswith("dma_"):
+        return "nowhere"
     if one.value is None:
         return "none seen" if one.name in ("knee_bytes", "collapse_bytes") else "cannot tell"
     return ("≥ " if one.lower_bound else "") + quantity(one.value, one.name)
@@ -90,15 +142,15 @@ def finding(one: Finding) -> str:
 
 def interval(one: Finding) -> str:
     # Not an interval, but what it takes: the fewest queue pairs may need larger requests.
-    if one.name == "min_size_bytes" and one.value and one.count("qps") > 1:
-        return f"with {one.count('qps')} queue pairs"
+    if one.name == "min_size_bytes" and one.value and one.queue_pairs > 1:
+        return f"with {one.queue_pairs} queue pairs"
     if one.low is None or one.high is None or one.low == one.high:
         return ""
     return f"{quantity(one.low, one.name)} to {quantity(one.high, one.name)}"
 
 
 def with_interval(one: Finding) -> str:
-    details = join(interval(one), "shared cores" if one.shared_cores else "")
+    details = join(interval(one), *flags(one))
     return f"{finding(one)} ({details})" if details else finding(one)
 
 
@@ -145,7 +197,7 @@ def telling_apart(subjects: Sequence[Subject]) -> list[str]:
     return [
         join(
             *(f"{name} {one.conditions[name]}" for name in varying if name in one.conditions),
-            "shared cores" if one.shared_cores else "",
+            *flags(one),
         )
         for one in subjects
     ]
