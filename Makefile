@@ -60,7 +60,7 @@ lint: build/release/build.ninja
 	mypy
 	snakefmt --check $(SNAKEFILES)
 	ansible-lint --offline --profile production playbooks </dev/null
-	shellcheck .ci/run scripts/*.sh playbooks/roles/*/files/*.sh
+	shellcheck .ci/run scripts/*.sh playbooks/roles/*/files/*.sh harness/*/files/*.sh
 	@clang-format --dry-run --Werror $(C_FILES)
 	@printf '%s\n' $(C_SOURCES) | xargs -n 1 -P "$$(nproc)" clang-tidy --quiet -p build/release \
 		--extra-arg=-fno-caret-diagnostics

@@ -1,4 +1,4 @@
-# snakemake tune | report [--config testbed=T out=DIR quick=true seed=N]
+# snakemake tune | report [--config testbed=T card=NAME install=true out=DIR quick=true seed=N]
 
 import sys
 
@@ -18,7 +18,7 @@ include: "workflows/rules/tune.smk"
 
 onstart:
     with exit_on_error():
-        TUNE.claim()
+        TUNE.claim(any(job.name != "report" for job in workflow.dag.needrun_jobs()))
 
 
 # Measure, fit, try, verify and report.

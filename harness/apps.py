@@ -2,16 +2,22 @@
 
 import re
 import tempfile
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from nictune.harness import workloads
+from nictune.harness.doctor.checkup import insist_on_health
+from nictune.harness.doctor.visit import Visit
 from nictune.harness.errors import InputError, say
 from nictune.harness.files import FORMAT, read_document
-from nictune.harness.jobs import Job, Journal, Task
+from nictune.harness.jobs import Job
 from nictune.harness.launch import Launch, run_jobs, run_to_end
+from nictune.harness.locks import exclusive
 from nictune.harness.testbed import Testbed
+from nictune.harness.testbeds.choice import Choice
+from nictune.harness.workloads import Workload
 from nictune.models.settings import Tuning
 
 
@@ -37,6 +43,15 @@ class Options:
         return int(1e6 * (self.seconds or 2))
 
 
+@dataclass(frozen=True)
+class Request:
+    """How to deploy the app."""
+
+    tuning: Path | None = None
+    force: bool = False
+    installs: bool = False
+
+
 def load_tuning(path: Path, testbed: Testbed, force: bool) -> str:
     """The checked file, in the plain form that the runtime reads."""
     tuning = read_document(path, Tuning)
@@ -57,37 +72,34 @@ def _check_address(address: str) -> str:
     return address
 
 
-def _kv_task(testbed: Testbed, options: Options) -> Task:
+def _kv_workload(options: Options) -> tuple[Workload, dict[str, Any]]:
     memory = {"store_mib": options.memory_mib or workloads.KV_STORE_MIB}
     if options.listen is None:
         options.allow_only("kv", "seconds", "rate", "memory_mib")
-        workload = workloads.kv_open_loop(options.rate) if options.rate else workloads.KV_PEAK
-        return workload.task(testbed, options.window_us, **memory)
+        return workloads.kv_open_loop(options.rate) if options.rate else workloads.KV_PEAK, memory
     options.allow_only("kv --listen", "listen", "memory_mib")
     serving = {"listen": _check_address(options.listen), "hot_kib": workloads.KV_HOT_KIB}
-    return workloads.KV_PEAK.task(testbed, 0, timeout_s=0, **memory, **serving)
+    return workloads.KV_PEAK, memory | serving | {"timeout_s": 0}
 
 
-def _replicate_files(options: Options) -> dict[str, Any]:
-    source, copy = options.input, options.output
+def _check_files_here(source: Path | None, copy: Path | None) -> None:
     if source and not source.is_file():
         raise InputError(f"{source} is not a file")
     if copy and (copy.exists() or copy.is_symlink()):
         raise InputError(f"{copy} already exists, and replicate never overwrites a file")
     if copy and not copy.absolute().parent.is_dir():
         raise InputError(f"there is no folder {copy.parent}")
-    paths = {name: str(p.absolute()) for name, p in (("input", source), ("output", copy)) if p}
-    # A file takes as long as it takes. The sink still gives up when nothing arrives.
-    return paths | ({"timeout_s": 0} if source else {})
 
 
-def _replicate_task(testbed: Testbed, options: Options) -> Task:
-    if options.input:
-        options.allow_only("replicate --input", "input", "output", "compress")
-    else:
-        options.allow_only("replicate without --input", "seconds", "compress")
+def _replicate_workload(options: Options) -> tuple[Workload, dict[str, Any]]:
     workload = workloads.REPLICATE_DEFLATE if options.compress else workloads.REPLICATE_PLAIN
-    return workload.task(testbed, options.window_us, **_replicate_files(options))
+    if not options.input:
+        options.allow_only("replicate without --input", "seconds", "compress")
+        return workload, {}
+    options.allow_only("replicate --input", "input", "output", "compress")
+    files = {"input": options.input, "output": options.output}
+    # A file takes as long as it takes. The sink still gives up when nothing arrives.
+    return workload, {name: str(p.absolute()) for name, p in files.items() if p} | {"timeout_s": 0}
 
 
 def _serve(launch: Launch) -> None:
@@ -95,9 +107,7 @@ def _serve(launch: Launch) -> None:
 
     def announce(_task: str) -> None:
         nonlocal announced
-        if not announced and (
-            notes := Journal.read(launch.live_folder, launch.jobs[0]).note("started")
-        ):
+        if not announced and (notes := launch.journal(launch.jobs[0]).note("started")):
             announced = True
             say(f"kv is listening on {notes['soc']['listening']}; stop it with Ctrl-C")
 
@@ -107,13 +117,45 @@ def _serve(launch: Launch) -> None:
         say("kv has stopped")
 
 
-def run_app(
-    app: str, testbed: Testbed, tuning: str | None, options: Options
-) -> dict[str, Any] | None:
-    """The metrics by role, or None after serving."""
+def _workload(app: str, options: Options) -> tuple[Workload, dict[str, Any]]:
+    """With what the options add to its task."""
     if app not in workloads.APPS:
         raise InputError(f"there is no app {app!r}; choose {' or '.join(workloads.APPS)}")
-    task = (_kv_task if app == "kv" else _replicate_task)(testbed, options)
+    return (_kv_workload if app == "kv" else _replicate_workload)(options)
+
+
+def _check_choice(choice: Choice, options: Options) -> None:
+    if choice.is_local:
+        _check_files_here(options.input, options.output)
+    if choice.is_inventory and not choice.card().soc:
+        raise InputError(f"the apps run on a soc, and {choice.name} has none")
+    if choice.is_inventory and any(
+        p and not p.is_absolute() for p in (options.input, options.output)
+    ):
+        raise InputError("--input is on the host and --output on the client, so give whole paths")
+    if not (choice.is_inventory or choice.is_local) and (options.listen or options.output):
+        raise InputError(f"nothing leaves {choice.name}'s guest, so it has no --listen or --output")
+
+
+def run_app(app: str, choice: Choice, request: Request, options: Options) -> dict[str, Any] | None:
+    """The metrics by role, or None after serving."""
+    # Mistakes that need no node to be seen are refused first.
+    _workload(app, options)
+    _check_choice(choice, options)
+    if request.tuning:
+        read_document(request.tuning, Tuning)
+    with choice.running():
+        visit = Visit() if choice.is_local else insist_on_health(choice, False, request.installs)
+        testbed = choice.ready(visit)
+        tuning = load_tuning(request.tuning, testbed, request.force) if request.tuning else None
+        # Real nodes have one control port, and their packet ports serve one program.
+        with exclusive(testbed) if testbed.rdma else nullcontext():
+            return _run(app, testbed, tuning, options)
+
+
+def _run(app: str, testbed: Testbed, tuning: str | None, options: Options) -> dict[str, Any] | None:
+    workload, more = _workload(app, options)
+    task = workload.task(testbed, options.window_us, **more)
     job = Job(name=app, program=app, seed=1, groups=[[task]])
     with tempfile.TemporaryDirectory(prefix="nictune-") as scratch:
         launch = Launch(testbed, [job], Path(scratch), tuning)
@@ -126,5 +168,5 @@ def run_app(
         "source": testbed.source,
         "settings": "tuned" if tuning else "default",
         "shared_cores": task["shared_cores"],
-        "metrics": outcome.metrics,
+        "metrics": workloads.metrics_of(outcome),
     }

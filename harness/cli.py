@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from nictune.harness.commands import logs, tuning
+from nictune.harness.commands import doctor, logs, tuning
 from nictune.harness.errors import EXIT_INTERRUPTED, InputError, exit_on_error
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app = typer.Typer(
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "tune": tuning.tune,
+    "doctor": doctor.doctor,
     "import": logs.import_files,
     "fit": tuning.fit,
     "predict": tuning.predict,

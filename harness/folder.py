@@ -34,6 +34,7 @@ PLOTS = "report-plots"
 LOCK_TIMEOUT_S = 60
 REQUEST = "request.json"
 FINISHED = "finished"
+CHECKUP = Path("journal", "checkup.json")  # what the doctor last found
 MAX_SEED = 2**32 - 1
 
 
@@ -43,6 +44,7 @@ class Request(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     testbed: str = "local"
+    card: str = ""
     quick: bool = False
     seed: int = Field(1, ge=0, le=MAX_SEED)
     fingerprint: str = ""

@@ -1,39 +1,51 @@
 """Runs jobs on a testbed, and holds the lease without which its nodes exit."""
 
 import json
-import os
 import secrets
-import tempfile
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from nictune.harness.errors import NictuneError
+from nictune.harness.files import write_atomically
 from nictune.harness.jobs import Job, Journal
-from nictune.harness.playbook import Playbook, pack_sources
+from nictune.harness.keeper import Keeper
+from nictune.harness.playbook import Playbook, Scratch, scratch_for
 from nictune.harness.progress import show_progress
+from nictune.harness.sources import pack, pack_sources
 from nictune.harness.stopping import catching_stop_signals, owner_is_gone
-from nictune.harness.testbed import Testbed
+from nictune.harness.testbed import Member, Testbed
 
 LEASE_S = 10
+REMOTE_LEASE_S = 20
 TICK_S = 0.5
+TICKS_PER_MIRROR = 2
 STOP_TIMEOUT_S = 30
+COLLECT_TASK = "Collect the results"
 
 
 @dataclass(frozen=True)
 class Launch:
     testbed: Testbed
     jobs: list[Job]
-    folder: Path  # for the journals
+    folder: Path
     tuning: str | None = None  # the text of a tuning.json
+    keeps_build: bool = True  # else a node without one builds in a folder that goes again
 
     @property
-    def live_folder(self) -> Path:
-        """Where the client writes the journals, which the playbook then collects."""
+    def journals(self) -> Path:
+        """The `local` client writes here itself. Another's journals are mirrored here."""
         return self.folder / "client"
+
+    def journal(self, job: Job) -> Journal:
+        return Journal.read(self.journals, job)
+
+    def journal_path(self, job: Job) -> Path:
+        return self.journals / f"{job.name}.jsonl"
 
 
 def _timeout_s(job: Job) -> int:
@@ -41,28 +53,31 @@ def _timeout_s(job: Job) -> int:
     tasks = [task for group in job.groups for task in group]
     if not all(task.get("timeout_s") for task in tasks):
         return 0
-    windows_s = sum(task.get("window_us", 0) / 1e6 + 0.2 for task in tasks)
+    windows_s = sum(task.get("window_us", 0) / 1e6 + 2 for task in tasks)
     return int(120 + 3 * (job.budget_s + job.min_reps * windows_s))
 
 
 def _stage(launch: Launch, scratch: Path) -> dict[str, Any]:
     """Write what the nodes get, and return the playbook's variables."""
     jobs = {job.name: job.model_dump() for job in launch.jobs}
-    files = {"jobs.json": json.dumps({"secret": secrets.token_hex(32), "jobs": jobs})}
+    files = {"jobs.json": json.dumps({"secret": secrets.token_hex(32), "jobs": jobs}).encode()}
     if launch.tuning is not None:
-        files["tuning.json"] = launch.tuning
-    for name, text in files.items():
-        (scratch / name).write_text(text)
+        files["tuning.json"] = launch.tuning.encode()
+    launch.journals.mkdir(parents=True, exist_ok=True)
+    for path in map(launch.journal_path, launch.jobs if launch.testbed.rdma else []):
+        # The client would cut off an unfinished line, and its journal then differ from the mirror.
+        whole, newline, _ = (path.read_bytes() if path.exists() else b"").rpartition(b"\n")
+        files[path.name] = whole + newline
+        write_atomically(path, files[path.name])
+    pack(files | {"lease": b""}, scratch / "files.sh")
     # Ansible would read `{{` or `$` in a user's path as its own syntax.
-    launch.folder.mkdir(parents=True, exist_ok=True)
-    (scratch / "journal").symlink_to(launch.folder.resolve())
+    (scratch / "journals").symlink_to(launch.journals.resolve())
     return {
-        "nictune_sources": str(scratch / "sources.tar"),
-        "nictune_source_id": pack_sources(scratch / "sources.tar"),
-        "nictune_files": [str(scratch / name) for name in files],
-        "nictune_tuned": launch.tuning is not None,
-        "nictune_lease_s": str(LEASE_S),
-        "nictune_collect_dir": str(scratch / "journal"),
+        "nictune_sources": str(scratch / "sources.sh"),
+        "nictune_source_id": pack_sources(scratch / "sources.sh"),
+        "nictune_keeps_build": launch.keeps_build,
+        "nictune_files": str(scratch / "files.sh"),
+        "nictune_lease_s": str(REMOTE_LEASE_S if launch.testbed.rdma else LEASE_S),
         "nictune_jobs": [
             {"name": job.name, "program": job.program, "timeout_s": str(_timeout_s(job))}
             for job in launch.jobs
@@ -70,38 +85,88 @@ def _stage(launch: Launch, scratch: Path) -> dict[str, Any]:
     }
 
 
-def _stop(playbook: Playbook, lease: Path) -> None:
-    deadline_s = time.monotonic() + STOP_TIMEOUT_S
-    while not playbook.wait(0.1):
-        lease.unlink(missing_ok=True)
-        if time.monotonic() > deadline_s:
-            playbook.cancel()
+def _host(launch: Launch, member: Member, token: str, scratch: Path) -> dict[str, Any]:
+    """Nodes that share memory have one run folder, which the client looks after."""
+    is_apart, leads = bool(launch.testbed.rdma), member.name == "client"
+    own = f"nictune-{token}{f'-{member.name}' * is_apart}"
+    run_dir = Path("/dev/shm", own)
+    paths = {
+        "journal": f"{run_dir if is_apart else scratch / 'journals'}/@JOB@.jsonl",
+        "tuning": None if launch.tuning is None else f"{run_dir}/tuning.json",
+    }
+    return {
+        **member.variables,
+        "nictune_node": launch.testbed.node(member.name, run_dir) | paths,
+        "nictune_run_dir": str(run_dir),
+        # /dev/shm may forbid programs.
+        "nictune_work_dir": f"/tmp/{own}",
+        "nictune_owns_run_dir": is_apart or leads,
+        "nictune_has_journals": is_apart and leads,
+    }
+
+
+class _Run:
+    """The playbook, with a keeper on each node that has a run folder."""
+
+    def __init__(self, launch: Launch, scratch: Scratch, cleanup: ExitStack):
+        token, folder = secrets.token_hex(8), scratch.folder
+        hosts = {m.host: _host(launch, m, token, folder) for m in launch.testbed.members}
+        self.launch, self.leader = launch, launch.testbed.member("client").host
+        self.keepers = {
+            name: cleanup.enter_context(
+                closing(
+                    Keeper(
+                        own["nictune_run_dir"], own["nictune_work_dir"], scratch.sockets.get(name)
+                    )
+                )
+            )
+            for name, own in hosts.items()
+            if own["nictune_owns_run_dir"]
+        }
+        self.playbook = Playbook("site.yml", scratch, hosts, _stage(launch, folder))
+
+    def tick(self, number: int) -> None:
+        for keeper in self.keepers.values():
+            keeper.renew()
+        if self.launch.testbed.rdma and number % TICKS_PER_MIRROR == 0:
+            self.keepers[self.leader].mirror(list(map(self.launch.journal_path, self.launch.jobs)))
+
+    def stop(self) -> None:
+        deadline_s = time.monotonic() + STOP_TIMEOUT_S
+        while not self.playbook.wait(TICK_S):
+            for keeper in self.keepers.values():
+                keeper.end()
+            if time.monotonic() > deadline_s:
+                self.playbook.cancel()
+        collected = self.playbook.outputs.get((COLLECT_TASK, self.leader), {}).get("results", [])
+        for job, result in zip(self.launch.jobs, collected, strict=False):
+            path, content = self.launch.journal_path(job), result.get("stdout", "").encode()
+            # A login script may print something first.
+            content = content.partition(b"\nJOURNAL\n")[2]
+            if len(content) > path.stat().st_size:
+                write_atomically(path, content)
 
 
 def run_jobs(launch: Launch, on_tick: Callable[[str], None]) -> None:
     """`on_tick` gets the playbook's current task. A stop signal raises KeyboardInterrupt."""
-    run_dir = Path("/dev/shm") / f"nictune-{secrets.token_hex(8)}"
-    lease = run_dir / "jobs.json"
-    with catching_stop_signals() as caught, tempfile.TemporaryDirectory(prefix="nictune-") as name:
-        scratch = Path(name)
-        variables = _stage(launch, scratch)
-        inventory = launch.testbed.inventory(run_dir, scratch / "journal" / launch.live_folder.name)
-        playbook = Playbook(scratch, inventory, variables)
-        try:
-            while not playbook.wait(TICK_S) and not playbook.is_doomed():
-                if caught or owner_is_gone():
-                    raise KeyboardInterrupt
-                with suppress(FileNotFoundError):
-                    os.utime(lease)
-                on_tick(playbook.task)
-        finally:
-            _stop(playbook, lease)
-        if failure := playbook.failure():
+    hosts = {member.host: member.variables for member in launch.testbed.members}
+    with catching_stop_signals() as caught, scratch_for(hosts) as scratch, ExitStack() as cleanup:
+        run = _Run(launch, scratch, cleanup)
+        cleanup.callback(run.stop)
+        for number in count():
+            if run.playbook.wait(TICK_S) or run.playbook.is_doomed():
+                break
+            if caught or owner_is_gone():
+                raise KeyboardInterrupt
+            run.tick(number)
+            on_tick(run.playbook.task)
+        cleanup.close()
+        if failure := run.playbook.failure():
             raise NictuneError(failure)
 
 
 def _fraction_done(launch: Launch, job: Job, started_s: float) -> float:
-    path = launch.live_folder / f"{job.name}.jsonl"
+    path = launch.journal_path(job)
     content = path.read_bytes() if path.exists() else b""
     if b'{"done"' in content[-20:]:
         return 1
@@ -112,7 +177,7 @@ def _fraction_done(launch: Launch, job: Job, started_s: float) -> float:
 
 def run_to_end(launch: Launch, title: str) -> list[Journal]:
     """Run the jobs that their journals do not show as done, with progress."""
-    left = [job for job in launch.jobs if not Journal.read(launch.folder, job).note("done")]
+    left = [job for job in launch.jobs if not launch.journal(job).note("done")]
     started_s = time.monotonic()
     if left:
         with show_progress(title) as update:
@@ -121,6 +186,9 @@ def run_to_end(launch: Launch, title: str) -> list[Journal]:
                 done = [_fraction_done(launch, job, started_s) for job in left]
                 update(sum(done) / len(done), task.lower())
 
-            run_jobs(Launch(launch.testbed, left, launch.folder, launch.tuning), on_tick)
+            run_jobs(replace(launch, jobs=left), on_tick)
             update(1, "")
-    return [Journal.read(launch.folder, job) for job in launch.jobs]
+    journals = [launch.journal(job) for job in launch.jobs]
+    if not all(journal.note("done") for journal in journals):
+        raise NictuneError("the client's results did not all come back")
+    return journals

@@ -62,6 +62,7 @@ class Variables(BaseModel):
 
     address: IPvAnyAddress
     gid_index: Count | None = Field(None, ge=0, le=255)
+    traffic_class: Count = Field(0, ge=0, le=255)
     cpus: tuple[Annotated[Count, Field(ge=0, lt=1024)], ...] | None = Field(
         None, min_length=1, max_length=MAX_WORKERS
     )

@@ -8,51 +8,34 @@ import hashlib
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 
-from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
-from nictune.harness import folder, sweeps, workloads
+from nictune.harness import folder, workloads
 from nictune.harness.analysis import fit, load_measurements
-from nictune.harness.description import Description, Missing
+from nictune.harness.description import Description, Missing, Problem
+from nictune.harness.doctor.visit import Visit
 from nictune.harness.errors import NictuneError, exit_on_error, say
 from nictune.harness.files import read_document, read_text, write_document
 from nictune.harness.folder import Request, RunFolder
-from nictune.harness.jobs import Job, Journal, Outcome
+from nictune.harness.jobs import Job, Outcome
 from nictune.harness.launch import Launch, run_to_end
-from nictune.harness.paths import cache_dir
+from nictune.harness.locks import exclusive
+from nictune.harness.sweeps import plan, rows
 from nictune.harness.tables import read_trials, write_table
-from nictune.harness.testbed import Testbed, load_testbed
+from nictune.harness.testbed import Testbed
+from nictune.harness.testbeds.choice import Choice
 from nictune.models import table, trials
 from nictune.models.fit import fit_models
 from nictune.models.settings import Tuning
 from nictune.models.tuner import evidence, propose
 from nictune.models.verification import Pairs, Verification, verify
 
-LOCK_TIMEOUT_S = 3600
 OPEN_LOOP_LOAD = 0.3  # of kv's peak with the default settings
 HERE = Path()
-
-
-@contextmanager
-def _exclusive(testbed: Testbed) -> Iterator[None]:
-    """Two measurements at once would measure each other."""
-    lock = FileLock(cache_dir() / "locks" / testbed.name)
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        say(f"Waiting for another tune to finish measuring on {testbed.name}")
-        try:
-            lock.acquire(timeout=LOCK_TIMEOUT_S)
-        except Timeout:
-            raise NictuneError(f"another tune has held {testbed.name} for an hour") from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 class Plan(BaseModel):
@@ -66,7 +49,14 @@ class Step:
     def __init__(self, journal: Path):
         self.journal = journal
         self.request = read_document(journal / folder.REQUEST, Request)
-        self.testbed = load_testbed(self.request.testbed)
+
+    @cached_property
+    def visit(self) -> Visit:
+        return read_document(HERE / folder.CHECKUP, Visit)
+
+    @cached_property
+    def testbed(self) -> Testbed:
+        return Choice(self.request.testbed, self.request.card).ready(self.visit)
 
     def launch(self, jobs: list[Job], tuning: str | None = None) -> Launch:
         """A changed plan gets its own journal, so that no result is put down to another task."""
@@ -77,38 +67,57 @@ class Step:
         write_document(place / "plan.json", plan)
         return Launch(self.testbed, jobs, place, tuning)
 
-    def run(self, launch: Launch, title: str) -> dict[str, list[Outcome]]:
-        """The outcomes by program."""
-        with _exclusive(self.testbed):
-            journals = run_to_end(launch, title)
-        pairs = zip(launch.jobs, journals, strict=True)
-        return {job.program: list(journal.outcomes(job)) for job, journal in pairs}
+    def run(self, launch: Launch, title: str) -> list[tuple[str, Outcome]]:
+        """The outcomes, each with its program."""
+        with exclusive(self.testbed):
+            run_to_end(launch, title)
+        return [
+            (job.program, one) for job in launch.jobs for one in launch.journal(job).outcomes(job)
+        ]
+
+
+def _measured(launches: list[Launch]) -> list[Outcome]:
+    found = (one.journal(job).outcomes(job) for one in launches for job in one.jobs)
+    return list(rows.read_perftest(outcome for own in found for outcome in own))
 
 
 def _write_measurements(step: Step, name: str, outcomes: list[Outcome]) -> None:
-    rows = sweeps.measurement_rows(step.testbed, outcomes)
-    write_table(HERE / name, (*table.COLUMNS, *sweeps.DIMENSIONS), rows)
+    columns = (*table.COLUMNS, *rows.dimensions(step.testbed))
+    write_table(HERE / name, columns, rows.measurement_rows(step.testbed, outcomes))
+
+
+def _sweep(step: Step) -> list[Launch]:
+    """Coarse first, and then finer where the curves bend."""
+    sweep = plan.Plan(step.testbed, step.request.quick, step.request.seed)
+    launches = [step.launch(sweep.coarse_jobs())]
+    try:
+        step.run(launches[0], "Measuring")
+        for number in range(1, sweep.refinements + 1):
+            if job := sweep.finer_job(number, _measured(launches)):
+                launches.append(step.launch([job]))
+                step.run(launches[-1], "Measuring the bends")
+    except (NictuneError, KeyboardInterrupt):
+        if finished := _measured(launches):
+            _write_measurements(step, folder.PARTIAL_MEASUREMENTS, finished)
+        raise
+    return launches
 
 
 def measure(step: Step) -> None:
-    job = sweeps.probe_job(step.testbed, step.request.quick, step.request.seed)
-    launch = step.launch([job])
-    try:
-        outcomes = step.run(launch, "Measuring")["probe"]
-    except (NictuneError, KeyboardInterrupt):
-        if finished := list(Journal.read(launch.folder, job).outcomes(job)):
-            _write_measurements(step, folder.PARTIAL_MEASUREMENTS, finished)
-        raise
+    launches = _sweep(step)
+    outcomes, job = _measured(launches), launches[0].jobs[0]
     first = job.groups[0][0]
     description = Description(
         name=step.testbed.name,
         source=step.testbed.source,
+        fingerprint=step.testbed.fingerprint,
         measured_at=datetime.now(UTC).isoformat(timespec="seconds"),
-        **step.request.model_dump(exclude={"testbed"}),
-        nodes=Journal.read(launch.folder, job).note("nodes"),
+        **step.request.model_dump(include={"version", "seed", "quick"}),
+        nodes=dict(sorted(launches[0].journal(job).note("nodes").items())),
         settings={name: first[name] for name in ("warmup_us", "window_us")}
         | job.model_dump(include={"min_reps", "max_reps", "tolerance", "budget_s"}),
-        missing=[Missing(**point) for point in sweeps.missing_points(outcomes)],
+        missing=[Missing(**point) for point in rows.missing_points(outcomes)],
+        problems=[Problem(**p.model_dump()) for p in step.visit.problems if p.severity != "note"],
     )
     _write_measurements(step, folder.MEASUREMENTS, outcomes)
     write_document(HERE / folder.TESTBED, description)
@@ -122,35 +131,40 @@ def try_settings(step: Step) -> None:
         for name, choice in propose(fit_models(evidence(load_measurements(HERE)))).items()
     }
     jobs = workloads.trial_jobs(step.testbed, candidates, quick, step.request.seed)
-    rows = [
-        row
-        for app, outcomes in step.run(step.launch(jobs), "Trying the settings").items()
-        for row in workloads.trial_rows(step.testbed, app, outcomes)
-    ]
-    write_table(HERE / folder.TRIALS, (*trials.COLUMNS, "shared_cores"), rows)
+    # The apps need a soc.
+    outcomes = step.run(step.launch(jobs), "Trying the settings") if step.testbed.has_soc else []
+    found = (workloads.trial_row(step.testbed, *pair) for pair in outcomes)
+    write_table(HERE / folder.TRIALS, (*trials.COLUMNS, "shared_cores"), found)
 
 
-def _pairs(app: str, outcomes: list[Outcome]) -> Iterator[Pairs]:
+def _pairs(outcomes: list[tuple[str, Outcome]]) -> Iterator[Pairs]:
     by_workload = defaultdict(list)
-    for outcome in outcomes:
-        by_workload[outcome.task["workload"]].append(outcome)
-    for name, own in by_workload.items():
+    for app, outcome in outcomes:
+        by_workload[app, outcome.task["workload"]].append(outcome)
+    for (app, name), own in by_workload.items():
         for metric in workloads.checked_metrics(own[0].task):
             default, tuned = (
-                [one.metrics["client"][metric] for one in own if one.task["arm"] == arm]
+                [
+                    workloads.metrics_of(one)["client"][metric]
+                    for one in own
+                    if one.task["arm"] == arm
+                ]
                 for arm in ("default", "tuned")
             )
             yield Pairs(app, name, metric, default, tuned, own[0].task["shared_cores"])
 
 
-def verify_settings(step: Step) -> None:
+def _verification_runs(step: Step) -> list[tuple[str, Outcome]]:
     peak_mops = read_trials(HERE / folder.TRIALS).query("setting == ''")["value"].median()
     rate_per_s = max(1, int(OPEN_LOOP_LOAD * peak_mops * 1e6))
     # Another seed than the trials', so that the settings meet requests that did not choose them.
     seed = step.request.seed + folder.MAX_SEED + 1
     jobs = workloads.verification_jobs(step.testbed, rate_per_s, step.request.quick, seed)
-    outcomes = step.run(step.launch(jobs, read_text(HERE / folder.TUNING)), "Verifying")
-    pairs = [one for app, own in outcomes.items() for one in _pairs(app, own)]
+    return step.run(step.launch(jobs, read_text(HERE / folder.TUNING)), "Verifying")
+
+
+def verify_settings(step: Step) -> None:
+    pairs = list(_pairs(_verification_runs(step))) if step.testbed.has_soc else []
     settings = read_document(HERE / folder.TUNING, Tuning).values()
     write_document(HERE / folder.VERIFICATION, verify(step.testbed.source, settings, pairs))
 
@@ -165,8 +179,9 @@ def report(step: Step) -> None:
 
     say("Writing the report")
     write_report(HERE)
-    for check in read_document(HERE / folder.VERIFICATION, Verification).checks:
-        say(f"  {check.describe()} [{step.testbed.source}]")
+    verification = read_document(HERE / folder.VERIFICATION, Verification)
+    for check in verification.checks:
+        say(f"  {check.describe()} [{verification.source}]")
 
 
 def begin(journal: Path, request: Request) -> None:

@@ -1,10 +1,11 @@
 """The apps' workloads, and the jobs that try and verify settings with them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from nictune.harness.errors import NictuneError
 from nictune.harness.jobs import Job, Outcome, Task
 from nictune.harness.testbed import ENGINE, ROLES, Testbed
 from nictune.models.settings import DEFAULTS, Value, format_value
@@ -12,6 +13,7 @@ from nictune.models.settings import DEFAULTS, Value, format_value
 APPS = ("kv", "replicate")
 KV_STORE_MIB = 64
 KV_HOT_KIB = 8192
+RDMA_SETTINGS = ("doorbell_batch.", "rdma")  # how those start that shared memory has no use for
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,10 @@ KV_PEAK = Workload(
         "chunk_bytes.soc-host.dma_write",
         "dma_min_bytes.soc-host.dma_read",
         "dma_min_bytes.soc-host.dma_write",
+        "rdma_min_bytes.soc-host.dma_write",
+        "doorbell_batch.client",
+        "doorbell_batch.soc",
+        "rdma.depth",
     ),
 )
 REPLICATE_PLAIN = Workload(
@@ -61,6 +67,9 @@ REPLICATE_PLAIN = Workload(
         "chunk_bytes.client-soc.echo",
         "chunk_bytes.soc-host.dma_read",
         "dma_min_bytes.soc-host.dma_read",
+        "rdma_min_bytes.soc-host.dma_read",
+        "doorbell_batch.soc",
+        "rdma.depth",
     ),
 )
 REPLICATE_DEFLATE = Workload(
@@ -101,7 +110,7 @@ def trial_jobs(
                 workload.task(testbed, window_us, setting=name, settings=proposed | {name: value})
                 for value in candidates[name]
             ]
-            if len(arms) > 1:
+            if len(arms) > 1 and (testbed.rdma or not name.startswith(RDMA_SETTINGS)):
                 groups[workload.app].append(arms)
     return _jobs("trials", seed, reps, groups)
 
@@ -110,21 +119,26 @@ def checked_metrics(task: Task) -> list[str]:
     return [task["watch"], "latency_p99_us"] if task.get("rate_per_s") else [task["watch"]]
 
 
-def trial_rows(testbed: Testbed, app: str, outcomes: Iterable[Outcome]) -> Iterator[dict[str, Any]]:
-    for outcome in outcomes:
-        task = outcome.task
-        name = task.get("setting", "")
-        yield {
-            "source": testbed.source,
-            "app": app,
-            "workload": task["workload"],
-            "setting": name,
-            "candidate": format_value(task["settings"][name]) if name else "",
-            "rep": outcome.rep,
-            "metric": task["watch"],
-            "value": f"{outcome.metrics['client'][task['watch']]:.6g}",
-            "shared_cores": int(task["shared_cores"]),
-        }
+def metrics_of(outcome: Outcome) -> dict[str, dict[str, float]]:
+    if outcome.missing:
+        raise NictuneError(f"the app cannot run on the {outcome.missing}")
+    return outcome.metrics
+
+
+def trial_row(testbed: Testbed, app: str, outcome: Outcome) -> dict[str, Any]:
+    task = outcome.task
+    name = task.get("setting", "")
+    return {
+        "source": testbed.source,
+        "app": app,
+        "workload": task["workload"],
+        "setting": name,
+        "candidate": format_value(task["settings"][name]) if name else "",
+        "rep": outcome.rep,
+        "metric": task["watch"],
+        "value": f"{metrics_of(outcome)['client'][task['watch']]:.6g}",
+        "shared_cores": int(task["shared_cores"]),
+    }
 
 
 def verification_jobs(testbed: Testbed, kv_rate_per_s: int, quick: bool, seed: int) -> list[Job]:

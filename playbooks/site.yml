@@ -1,16 +1,16 @@
 ---
-# The inventory gives each node these variables, and the harness the rest:
-#   nictune_node         its role, CPUs and devices (docs/architecture.md); @JOB@ is the job's name
-#   nictune_machine      the same name for nodes that share a computer
-#   nictune_home         where builds are kept
-#   nictune_run_dir      a new private folder in memory, for sockets and shared memory
-#   nictune_journal_dir  where the client keeps finished results
-#   nictune_control      the start of the coordinator's address
+# Runs jobs. The harness writes the inventory, which gives each node these variables:
+#   nictune_node          its role, CPUs and devices (docs/architecture.md); @JOB@ is the job's name
+#   nictune_home          where builds are kept; empty for the user's cache
+#   nictune_become        whether its programs run as root
+#   nictune_run_dir       a new private folder in memory, for jobs, sockets and shared memory
+#   nictune_work_dir      a new private folder on disk, for building
+#   nictune_owns_run_dir  false where it uses another node's folders
+#   nictune_has_journals  whether results are to be collected from it
+# Everything goes through `raw` and `script`, so nodes need no Python.
 - name: Run jobs on a testbed
-  hosts: client:host:soc
+  hosts: all
   any_errors_fatal: true
   roles:
     - check
-    - role: build
-      when: not check_node.built
     - run

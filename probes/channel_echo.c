@@ -97,7 +97,8 @@ int probe_channel_echo(struct nt_run *run)
 	unsigned threads = nt_run_threads(run);
 	int err = 0;
 
-	/* The DMA probe measures the engine. Here the soc's own core moves the frames. */
+	/* The DMA probe measures the engine. Here the soc's own core, or else RDMA, moves the
+	 * frames. */
 	run->tuning.device_min_bytes[NT_OP_DMA_READ] = NT_NEVER;
 	run->tuning.device_min_bytes[NT_OP_DMA_WRITE] = NT_NEVER;
 	for (unsigned index = 0; !err && index < threads; index++)

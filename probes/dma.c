@@ -102,6 +102,12 @@ static int prepare_soc(struct nt_run *run, struct dma *dma)
 		return err;
 	if (dma->pieces > dma->target.queue->max_pieces)
 		return nt_fail(run->error, -ENODEV, "%s cannot gather", dma->target.queue->driver);
+	if (!nt_queue_reaches(dma->target.queue, dma->region))
+		return nt_fail(run->error, -ENODEV, "%s cannot reach the host's memory",
+			       dma->target.queue->driver);
+	if (!nt_queue_takes(dma->target.queue, dma->size))
+		return nt_fail(run->error, -ENODEV, "%s takes at most %u B in one transfer",
+			       dma->target.queue->driver, dma->target.queue->max_bytes);
 	conf.times_submit = conf.depth > conf.batch;
 	return nt_run_load(run, &conf, &target, (struct nt_load_units){.bytes = dma->size});
 }

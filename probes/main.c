@@ -8,10 +8,11 @@ static const struct {
 } probes[] = {
 	{"port_echo", probe_port_echo}, {"channel_echo", probe_channel_echo},
 	{"memory", probe_memory},	{"dma", probe_dma},
-	{"accel", probe_accel},
+	{"accel", probe_accel},		{"rdma", probe_rdma},
+	{"perftest", probe_perftest},
 };
 
-static int prepare(struct nt_run *run)
+static int prepare_flow(struct nt_run *run)
 {
 	const char *kind = nt_run_text(run, "kind");
 	int requester = probe_role(run, "requester"), responder = probe_role(run, "responder");
@@ -23,6 +24,13 @@ static int prepare(struct nt_run *run)
 			return takes_part ? probes[i].prepare(run) : 0;
 	}
 	return nt_fail(run->error, -EINVAL, "a probe needs a known kind, requester and responder");
+}
+
+static int prepare(struct nt_run *run)
+{
+	int err = prepare_flow(run);
+
+	return err ? err : nt_run_beside(run, prepare_flow);
 }
 
 int main(int argc, char **argv)

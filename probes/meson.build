@@ -5,8 +5,12 @@ executable(
   'dma.c',
   'main.c',
   'memory.c',
+  'perftest.c',
   'port_echo.c',
   'queue_target.c',
+  'rdma.c',
+  'rdma_echo.c',
+  'rdma_one_sided.c',
   dependencies: runtime,
   install: true,
 )

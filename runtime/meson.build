@@ -1,9 +1,11 @@
+# Ubuntu 22.04, which BlueFields run, has none for Arm.
+vectorscan = dependency('libhs', include_type: 'system', required: false)
 libraries = [
   dependency('libdpdk', version: '>=22.11', include_type: 'system'),
   dependency('hwloc'),
   dependency('jansson', version: '>=2.11'),
   dependency('libcrypto', version: '>=3'),
-  dependency('libhs', include_type: 'system'),
+  vectorscan,
   dependency('libibverbs', version: '>=1.11'),
   dependency('libisal'),
   dependency('libxxhash', version: '>=0.8').partial_dependency(compile_args: true),
@@ -11,6 +13,10 @@ libraries = [
   meson.get_compiler('c').find_library('m'),
 ]
 public_headers = include_directories('include')
+regex = declare_dependency()
+if vectorscan.found()
+  regex = declare_dependency(sources: 'fabric/core/regex.c', compile_args: '-DNT_HAS_VECTORSCAN')
+endif
 
 runtime_library = static_library(
   'nictune',
@@ -28,7 +34,6 @@ runtime_library = static_library(
     'fabric/core/crypto.c',
     'fabric/core/deflate.c',
     'fabric/core/queue.c',
-    'fabric/core/regex.c',
     'fabric/dpdk/compressdev.c',
     'fabric/dpdk/cryptodev.c',
     'fabric/dpdk/dmadev.c',
@@ -68,7 +73,7 @@ runtime_library = static_library(
     'util/udp.c',
   ),
   include_directories: public_headers,
-  dependencies: libraries,
+  dependencies: [libraries, regex],
 )
 runtime = declare_dependency(
   link_with: runtime_library,

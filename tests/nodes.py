@@ -10,10 +10,11 @@ from pathlib import Path
 
 from nictune.harness.jobs import Job, Journal
 from nictune.harness.paths import ROOT
-from nictune.harness.testbed import ROLES, load_testbed
+from nictune.harness.testbed import ROLES
+from nictune.harness.testbeds.local import local_testbed
 
 BUILDS = ("release", "sanitized")
-TESTBED = load_testbed("local")
+TESTBED = local_testbed()
 
 
 def program(name, build="release"):
@@ -51,7 +52,6 @@ class Nodes:
             jobs = self.folder / f"{role}.json"
             jobs.write_text(json.dumps({"secret": secret, "jobs": {"job": self.job.model_dump()}}))
             node = TESTBED.node(role, self.folder) | {
-                "run_dir": str(self.folder),
                 "control": str(self.folder / "control"),
                 "journal": str(self.folder / f"{self.job.name}.jsonl"),
                 "tuning": self.tuning and str(self.tuning),

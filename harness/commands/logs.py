@@ -85,7 +85,7 @@ def _print_differences(title: str, found: list["Difference"], against: str) -> N
         print_table(header, map(row, found))
 
 
-def _print_comparison(result: "Comparison") -> None:
+def print_comparison(result: "Comparison") -> None:
     from nictune.harness.report import words
     from nictune.models.findings import family_key
 
@@ -135,7 +135,7 @@ def compare(
     if as_json:
         print_json(result.model_dump(mode="json"))
     else:
-        _print_comparison(result)
+        print_comparison(result)
     for run in result.runs:
         for gap in run.lacks[:MAX_GAPS_NAMED]:
             say(f"{run.name} lacks {_stretch(gap)}")

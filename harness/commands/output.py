@@ -11,6 +11,12 @@ from nictune.harness.errors import printable
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="A run's folder.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+CardName = Annotated[
+    str | None, Option(metavar="HOST", help="Of an inventory's cards, only that of this host.")
+]
+Install = Annotated[
+    bool, Option("--install", help="Install the packages that an inventory's nodes lack.")
+]
 
 
 def print_json(value: Any) -> None:

@@ -1,27 +1,65 @@
 """The commands of the chain from a testbed to a running app."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from nictune.harness import folder
-from nictune.harness.commands.output import AsJson, Folder, print_json, print_table
-from nictune.harness.errors import InputError, say
+from nictune.harness.commands.output import (
+    AsJson,
+    CardName,
+    Folder,
+    Install,
+    print_json,
+    print_table,
+)
+from nictune.harness.errors import InputError, NictuneError, say
+
+
+def _tune_rack(names: list[str], out: Path, config: dict[str, Any]) -> None:
+    from nictune.harness import rack
+    from nictune.harness.commands.logs import print_comparison
+    from nictune.harness.comparison import compare_runs
+    from nictune.harness.files import write_document
+    from nictune.harness.workflow import Tune
+
+    tunes = [Tune.from_config(config | {"card": name, "out": str(out / name)}) for name in names]
+    failures = rack.tune_rack(out, tunes)
+    tuned = [out / name for name, failure in failures.items() if not failure]
+    (out / rack.COMPARISON).unlink(missing_ok=True)
+    if len(tuned) > 1:
+        comparison = compare_runs(tuned, None)
+        write_document(out / rack.COMPARISON, comparison)
+        print_comparison(comparison)
+    for path in tuned:
+        print(f"The report of {path.name} is {path.absolute() / folder.REPORT}")
+    if failed := [name for name, failure in failures.items() if failure]:
+        raise NictuneError(f"{', '.join(failed)} failed; the same command tunes only what is left")
 
 
 def tune(
-    testbed: Annotated[str, Argument(help="What to tune.")] = "local",
+    testbed: Annotated[str, Argument(help="local, softroce or an inventory's file.")] = "local",
     out: Annotated[
         str | None, Option(metavar="DIR", help="The run's folder. [default: results/TESTBED]")
     ] = None,
     quick: Annotated[bool, Option("--quick", help="Fewer points and repeats.")] = False,
     seed: Annotated[int, Option(help="For payloads and the order of runs.")] = 1,
+    card: CardName = None,
+    install: Install = False,
 ) -> None:
-    """Measure, fit, try, verify and report. An interrupted tune resumes."""
+    """Check, measure, fit, try, verify and report. An interrupted tune resumes."""
+    from nictune.harness.testbeds.choice import choose_all
     from nictune.harness.workflow import Tune, run_workflow
 
-    planned = Tune.from_config({"testbed": testbed, "out": out, "quick": quick, "seed": seed})
+    config = {"testbed": testbed, "quick": quick, "seed": seed, "install": install}
+    choices = choose_all(testbed, card)
+    if choices[0].is_in_rack:
+        # Each card has its own folder, also when it is tuned alone.
+        parent = Path(out).expanduser() if out else choices[0].default_folder.parent
+        _tune_rack([choice.name for choice in choices], parent, config)
+        return
+    planned = Tune.from_config(config | {"out": out})
     run_workflow(planned)
     print(f"The report is {planned.run.path / folder.REPORT}")
 
@@ -102,7 +140,9 @@ def report(
 
 def run_command(
     name: Annotated[str, Argument(metavar="APP", help="kv or replicate.")],
-    testbed: Annotated[str, Option(help="Where to run it.")] = "local",
+    testbed: Annotated[str, Option(help="local, softroce or an inventory's file.")] = "local",
+    card: CardName = None,
+    install: Install = False,
     tuning: Annotated[Path | None, Option(help="A tuning.json. Without one, the defaults.")] = None,
     force: Annotated[bool, Option("--force", help="Use a tuning from other hardware.")] = False,
     seconds: Annotated[
@@ -123,12 +163,11 @@ def run_command(
     as_json: AsJson = False,
 ) -> None:
     """Run an offloaded app. Without --listen or --input, it runs under a built-in load."""
-    from nictune.harness.apps import Options, load_tuning, run_app
-    from nictune.harness.testbed import load_testbed
+    from nictune.harness.apps import Options, Request, run_app
+    from nictune.harness.testbeds.choice import choose
 
-    where = load_testbed(testbed)
     options = Options(seconds, listen, memory_mib, rate, source, output, compress or None)
-    result = run_app(name, where, load_tuning(tuning, where, force) if tuning else None, options)
+    result = run_app(name, choose(testbed, card), Request(tuning, force, install), options)
     if result and as_json:
         print_json(result)
     elif result:

@@ -8,6 +8,7 @@ from nictune.harness.doctor.survey import Survey
 
 CAPABILITY_LIST = 0x34
 EXPRESS_CAPABILITY = 0x10
+PAYLOAD_SHIFT, READ_SHIFT = 5, 12
 DEVICE_CONTROL = 8
 MAX_LANES = 32  # a function without a link reports 0, 63 or 255
 
@@ -23,6 +24,7 @@ class PcieFacts(BaseModel):
     pcie_capable_lanes: int | None = None
     pcie_limiting_bridge: str | None = None  # a slot or switch that cannot match the NIC
     pcie_max_payload_bytes: int | None = None
+    pcie_max_read_bytes: int | None = None
 
 
 class Link(NamedTuple):
@@ -53,7 +55,8 @@ def read_pcie(survey: Survey) -> PcieFacts:
         pcie_capable_gts=own.gts if own else None,
         pcie_capable_lanes=own.lanes if own else None,
         pcie_limiting_bridge=next(weaker, None),
-        pcie_max_payload_bytes=_max_payload_bytes(survey),
+        pcie_max_payload_bytes=_control_bytes(survey, PAYLOAD_SHIFT),
+        pcie_max_read_bytes=_control_bytes(survey, READ_SHIFT),
     )
 
 
@@ -72,7 +75,7 @@ def _links(survey: Survey, hops: list[str], kind: str) -> dict[str, Link]:
     return found
 
 
-def _max_payload_bytes(survey: Survey) -> int | None:
+def _control_bytes(survey: Survey, shift: int) -> int | None:
     """Only root reads past the first 64 bytes of configuration space, where capabilities lie."""
     try:
         config = bytes.fromhex(" ".join(survey.lines("pci/config")))
@@ -80,7 +83,8 @@ def _max_payload_bytes(survey: Survey) -> int | None:
         seen = set()
         while offset and offset not in seen:
             if config[offset] == EXPRESS_CAPABILITY:
-                return 128 << (config[offset + DEVICE_CONTROL] >> 5)
+                low, high = config[offset + DEVICE_CONTROL :][:2]
+                return 128 << ((high << 8 | low) >> shift & 7)
             seen.add(offset)
             offset = config[offset + 1] & ~3
     except (ValueError, IndexError):

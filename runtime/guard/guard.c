@@ -1,7 +1,7 @@
 /*
  * nictune-guard RUN_DIR LEASE_S PROGRAM [ARG...]
  *
- * Runs a node's program and sees that it ends: when the harness stops touching RUN_DIR/jobs.json
+ * Runs a node's program and sees that it ends: when the harness stops touching RUN_DIR/lease
  * or removes it, when the program is suspended, and when the guard itself is killed. The last line
  * on standard error says why. A harness that fell silent cannot clean up, so RUN_DIR goes too.
  */
@@ -40,7 +40,7 @@ static bool lease_holds(struct lease *lease)
 	char path[PATH_MAX];
 	struct stat status;
 
-	snprintf(path, sizeof(path), "%s/jobs.json", lease->run_dir);
+	snprintf(path, sizeof(path), "%s/lease", lease->run_dir);
 	if (stat(path, &status))
 		return false;
 	if (status.st_mtim.tv_sec != lease->touched.tv_sec ||

@@ -11,7 +11,7 @@ struct nt_agent {
 	nt_prepare_fn prepare;
 	uint64_t join_deadline_ns;
 	char challenge[NT_PROOF_CHARS + 1];
-	bool welcomed, prepared, running, announced_finish;
+	bool welcomed, prepared, running, announced_finish, gave_up;
 	struct nt_link link;
 	struct nt_run_state run;
 };
@@ -40,7 +40,9 @@ static int join(struct nt_agent *agent)
 	if (stream >= 0)
 		return nt_link_open(&agent->link, fabric, stream, agent->conf.poller);
 	if (stream == -EAGAIN && nt_now_ns(fabric) > agent->join_deadline_ns)
-		return nt_fail(&fabric->error, -ECONNRESET, "the client never listened on %s",
+		return nt_fail(&fabric->error, -ECONNRESET,
+			       "%s refuses connections: the client did not start, or a firewall is "
+			       "in the way",
 			       agent->conf.address);
 	return stream == -EAGAIN ? NT_IDLE : stream;
 }
@@ -85,6 +87,24 @@ static uint64_t nonce_for(const struct nt_agent *agent, uint64_t seed)
 	return strtoull(proof, NULL, 16);
 }
 
+/* The coordinator records the task as missing, with the error's words, and goes on. */
+static int give_up(struct nt_agent *agent, int err)
+{
+	struct nt_error *error = &agent->conf.fabric->error;
+
+	agent->gave_up = true;
+	nt_run_stop(&agent->run);
+	return nt_link_send(&agent->link, json_pack("{s:s, s:s}", "type", "missing", "why",
+						    error->set ? error->text : strerror(-err)));
+}
+
+/* A task that `may_fail` is a test of a path, so its failure is its result. */
+static int fail(struct nt_agent *agent, int err)
+{
+	return json_is_true(json_object_get(agent->run.task, "may_fail")) ? give_up(agent, err)
+									  : err;
+}
+
 static json_t *readiness(struct nt_agent *agent)
 {
 	const struct nt_run_state *state = &agent->run;
@@ -98,8 +118,13 @@ static int on_prepare(struct nt_agent *agent, json_t *order)
 {
 	struct nt_fabric *fabric = agent->conf.fabric;
 	uint64_t seed = (uint64_t)json_integer_value(json_object_get(order, "seed"));
-	const struct nt_run run = {fabric, &fabric->error,	   fabric->role,     agent->tuning,
-				   seed,   nonce_for(agent, seed), agent->conf.index};
+	const struct nt_run run = {fabric,
+				   &fabric->error,
+				   fabric->role,
+				   agent->tuning,
+				   seed,
+				   nonce_for(agent, seed),
+				   .index = agent->conf.index};
 
 	json_object_clear(fabric->offers);
 	json_object_update(fabric->offers, json_object_get(order, "offers"));
@@ -107,14 +132,11 @@ static int on_prepare(struct nt_agent *agent, json_t *order)
 	int err = nt_run_prepare(&agent->run, &run, json_object_get(order, "task"), agent->prepare);
 
 	agent->prepared = true;
-	if (err && err != -ENODEV)
-		return err;
-
-	json_t *answer = err ? json_pack("{s:s, s:s}", "type", "missing", "why", fabric->error.text)
-			     : readiness(agent);
-
+	agent->gave_up = false;
+	if (err)
+		return err == -ENODEV ? give_up(agent, err) : fail(agent, err);
 	nt_error_clear(&fabric->error);
-	return nt_link_send(&agent->link, answer);
+	return nt_link_send(&agent->link, readiness(agent));
 }
 
 static int on_connect(struct nt_agent *agent, json_t *order)
@@ -123,7 +145,8 @@ static int on_connect(struct nt_agent *agent, json_t *order)
 
 	int err = nt_run_connect(&agent->run);
 
-	return err ? err : nt_link_send(&agent->link, json_pack("{s:s}", "type", "connected"));
+	return err ? fail(agent, err)
+		   : nt_link_send(&agent->link, json_pack("{s:s}", "type", "connected"));
 }
 
 static int on_start(struct nt_agent *agent)
@@ -133,14 +156,21 @@ static int on_start(struct nt_agent *agent)
 	return nt_run_start(&agent->run);
 }
 
-static int on_stop(struct nt_agent *agent)
+static int gather(struct nt_agent *agent)
 {
 	int err = nt_run_stop(&agent->run);
 
 	if (!err)
 		err = atomic_load(&agent->conf.fabric->fault);
-	if (!err && agent->running)
-		err = nt_run_report(&agent->run);
+	return err || !agent->running ? err : nt_run_report(&agent->run);
+}
+
+static int on_stop(struct nt_agent *agent)
+{
+	int err = agent->gave_up ? 0 : gather(agent);
+
+	if (err)
+		err = fail(agent, err);
 	agent->running = false;
 	return err ? err
 		   : nt_link_send(&agent->link,
@@ -186,10 +216,12 @@ static int obey(struct nt_agent *agent, json_t *order)
 
 static int watch_workers(struct nt_agent *agent)
 {
-	int progress = agent->running ? nt_run_poll(&agent->run) : NT_IDLE;
+	int progress = agent->running && !agent->gave_up ? nt_run_poll(&agent->run) : NT_IDLE;
 
+	if (progress < 0)
+		return fail(agent, progress);
 	if (progress != NT_DONE || agent->announced_finish)
-		return NT_MIN(progress, NT_IDLE);
+		return NT_IDLE;
 	agent->announced_finish = true;
 
 	int err = nt_link_send(&agent->link, json_pack("{s:s}", "type", "finished"));

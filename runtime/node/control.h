@@ -25,7 +25,7 @@
 #include "run.h"
 #include "sweep.h"
 
-#define NT_JOIN_TIMEOUT_NS (60 * NT_S)
+#define NT_JOIN_TIMEOUT_NS (30 * NT_S)
 #define NT_MAX_MEMBERS 18 /* a host, a soc and 16 clients */
 
 struct nt_control_conf {

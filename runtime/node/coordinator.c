@@ -156,6 +156,15 @@ static int on_ready(struct nt_coordinator *self, unsigned member, json_t *answer
 	return self->connects ? enter(self, CONNECTING, "connect") : start(self);
 }
 
+static int on_missing(struct nt_coordinator *self, unsigned member, json_t *answer)
+{
+	if (!json_object_get(self->outcome, "missing"))
+		json_object_set_new(
+			self->outcome, "missing",
+			json_sprintf("%s: %s", name_of(self, member), nt_link_text(answer, "why")));
+	return self->phase == STOPPING ? 0 : enter(self, STOPPING, "stop");
+}
+
 static int on_stopped(struct nt_coordinator *self, unsigned member, json_t *answer)
 {
 	keep(self, member, answer, "metrics");
@@ -178,18 +187,15 @@ static int on_answer(struct nt_coordinator *self, unsigned member, json_t *answe
 
 	if (self->phase == PREPARING && strcmp(type, "ready") == 0)
 		return on_ready(self, member, answer);
-	if (self->phase == PREPARING && strcmp(type, "missing") == 0) {
-		json_object_set_new(
-			self->outcome, "missing",
-			json_sprintf("%s: %s", name_of(self, member), nt_link_text(answer, "why")));
-		return enter(self, STOPPING, "stop");
-	}
+	if (strcmp(type, "missing") == 0)
+		return on_missing(self, member, answer);
 	if (self->phase == CONNECTING && strcmp(type, "connected") == 0)
 		return ++self->answers < self->member_count ? 0 : start(self);
 	if (self->phase == RUNNING && strcmp(type, "finished") == 0)
 		return ++self->answers < self->finite_count ? 0 : enter(self, STOPPING, "stop");
-	if (self->phase == STOPPING && strcmp(type, "stopped") == 0)
-		return on_stopped(self, member, answer);
+	/* Other answers may cross the order to stop. */
+	if (self->phase == STOPPING)
+		return strcmp(type, "stopped") == 0 ? on_stopped(self, member, answer) : 0;
 	return nt_fail(self->error, -EPROTO, "the %s said \"%.20s\" out of turn",
 		       name_of(self, member), type);
 }
@@ -291,8 +297,8 @@ static int time_out(struct nt_coordinator *self)
 {
 	for (unsigned member = 0; member < self->member_count; member++)
 		if (!self->agents[member])
-			return nt_fail(self->error, -ECONNRESET, "the %s never connected",
-				       name_of(self, member));
+			return nt_fail(self->error, -ECONNRESET, "the %s never connected to %s",
+				       name_of(self, member), self->conf.address);
 	return nt_fail(self->error, -ETIMEDOUT, "a task did not finish in %.0f s",
 		       (double)(self->deadline_ns - self->started_ns) / (double)NT_S);
 }

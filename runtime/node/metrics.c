@@ -19,12 +19,11 @@ struct nt_load_conf nt_run_load_conf(struct nt_run *run)
 	};
 }
 
-static void add(struct nt_run *run, const struct nt_load_units *units, const char *name,
-		double value)
+static void add(struct nt_run *run, const char *name, double value)
 {
 	char whole[48];
 
-	snprintf(whole, sizeof(whole), "%s%s", units->beside ? "beside_" : "", name);
+	snprintf(whole, sizeof(whole), "%s%s", nt_flow_prefix(run->flow), name);
 	nt_run_metric(run, whole, value);
 }
 
@@ -34,21 +33,21 @@ static void report_sum(struct nt_run *run, const struct nt_load_units *units,
 	double operations = (double)NT_MAX(units->operations, 1);
 	double ns_per_us = (double)NT_US * operations;
 
-	add(run, units, "latency_mean_us", nt_hist_mean_ns(&sum->latency) / ns_per_us);
-	add(run, units, "latency_p50_us", nt_hist_quantile_ns(&sum->latency, 0.5) / ns_per_us);
-	add(run, units, "latency_p99_us", nt_hist_quantile_ns(&sum->latency, 0.99) / ns_per_us);
-	add(run, units, "samples", (double)sum->latency.count);
-	add(run, units, "answers", (double)sum->answered);
-	add(run, units, "mops", per_ns * operations * 1e3);
-	add(run, units, "lost", (double)sum->lost);
+	add(run, "latency_mean_us", nt_hist_mean_ns(&sum->latency) / ns_per_us);
+	add(run, "latency_p50_us", nt_hist_quantile_ns(&sum->latency, 0.5) / ns_per_us);
+	add(run, "latency_p99_us", nt_hist_quantile_ns(&sum->latency, 0.99) / ns_per_us);
+	add(run, "samples", (double)sum->latency.count);
+	add(run, "answers", (double)sum->answered);
+	add(run, "mops", per_ns * operations * 1e3);
+	add(run, "lost", (double)sum->lost);
 	if (units->bytes)
-		add(run, units, "gbps", per_ns * (double)units->bytes * 8);
+		add(run, "gbps", per_ns * (double)units->bytes * 8);
 	if (sum->submitted)
-		add(run, units, "submit_mean_us",
+		add(run, "submit_mean_us",
 		    (double)sum->submit_ns / (double)sum->submitted / (double)NT_US);
 }
 
-static int report_flow(struct nt_run *run, bool beside)
+static int report_flow(struct nt_run *run, void *unused)
 {
 	const struct nt_run_state *state = nt_run_state_of(run);
 	const struct nt_load_units *units = NULL;
@@ -60,7 +59,7 @@ static int report_flow(struct nt_run *run, bool beside)
 	for (unsigned i = 0; i < state->load_count; i++) {
 		const struct nt_load_result *result = nt_load_result(state->loads[i]);
 
-		if (state->load_units[i].beside != beside)
+		if (state->load_flows[i] != run->flow)
 			continue;
 		units = &state->load_units[i];
 		nt_hist_merge(&sum->latency, &result->latency);
@@ -76,13 +75,6 @@ static int report_flow(struct nt_run *run, bool beside)
 	return 0;
 }
 
-static int report_loads(struct nt_run *run, void *unused)
-{
-	int err = report_flow(run, false);
-
-	return err ? err : report_flow(run, true);
-}
-
 static void release_load(void *load)
 {
 	nt_load_close(load);
@@ -95,7 +87,7 @@ int nt_run_load(struct nt_run *run, const struct nt_load_conf *conf,
 	struct nt_load_conf seeded = *conf;
 	struct nt_load *load;
 
-	state->load_team.lingers = json_is_true(json_object_get(state->task, "lingers"));
+	state->load_team.lingers |= json_is_true(json_object_get(state->task, "lingers"));
 	seeded.team = &state->load_team;
 	seeded.seed = run->seed + state->load_count;
 
@@ -107,7 +99,11 @@ int nt_run_load(struct nt_run *run, const struct nt_load_conf *conf,
 		err = nt_run_worker(run, nt_load_step, load, true);
 	if (err)
 		return err;
+
+	bool is_first = !state->load_count || state->load_flows[state->load_count - 1] != run->flow;
+
 	state->load_units[state->load_count] = units;
+	state->load_flows[state->load_count] = run->flow;
 	state->loads[state->load_count++] = load;
-	return state->load_count == 1 ? nt_run_on_finish(run, report_loads, NULL) : 0;
+	return is_first ? nt_run_on_finish(run, report_flow, NULL) : 0;
 }

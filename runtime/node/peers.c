@@ -24,7 +24,8 @@ static struct held_region *hold_region(struct nt_run *run, const char *name, siz
 		return NULL;
 	held->fabric = run->fabric;
 	held->region.len = len;
-	snprintf(held->name, sizeof(held->name), "%s-%llx", name, (unsigned long long)run->seed);
+	snprintf(held->name, sizeof(held->name), "%s-%u-%llx", name, run->flow,
+		 (unsigned long long)run->seed);
 	return nt_run_defer(run, release_region, held) ? NULL : held;
 }
 

@@ -1,4 +1,5 @@
 /* A run's parameters, workers and hooks. */
+#include <stdio.h>
 #include <string.h>
 
 #include "run.h"
@@ -28,6 +29,23 @@ unsigned nt_run_threads(struct nt_run *run)
 	return (unsigned)nt_run_number(run, "threads", 1, run->fabric->cores);
 }
 
+int nt_run_beside(struct nt_run *run, nt_prepare_fn prepare)
+{
+	struct nt_run_state *state = nt_run_state_of(run);
+	json_t *own = state->task, *beside = json_object_get(own, "beside");
+
+	if (!json_is_object(beside))
+		return 0;
+	state->task = beside;
+	run->flow = 1;
+
+	int err = prepare(run);
+
+	state->task = own;
+	run->flow = 0;
+	return err;
+}
+
 int nt_run_defer(struct nt_run *run, void (*release)(void *arg), void *arg)
 {
 	struct nt_run_state *state = nt_run_state_of(run);
@@ -49,6 +67,7 @@ static int add_hook(struct nt_run *run, struct nt_run_hooks *hooks,
 		return nt_fail(run->error, -ENOSPC, "a run has at most %d hooks of a kind",
 			       NT_RUN_MAX_HOOKS);
 	hooks->all[hooks->count].call = call;
+	hooks->all[hooks->count].flow = run->flow;
 	hooks->all[hooks->count++].arg = arg;
 	return 0;
 }
@@ -57,8 +76,11 @@ static int call_hooks(struct nt_run *run, const struct nt_run_hooks *hooks)
 {
 	int err = 0;
 
-	for (unsigned i = 0; !err && i < hooks->count; i++)
+	for (unsigned i = 0; !err && i < hooks->count; i++) {
+		run->flow = hooks->all[i].flow;
 		err = hooks->all[i].call(run, hooks->all[i].arg);
+	}
+	run->flow = 0;
 	return err;
 }
 
@@ -96,7 +118,10 @@ void nt_run_metric(struct nt_run *run, const char *name, double value)
 
 void nt_run_note(struct nt_run *run, const char *name, const char *text)
 {
-	json_object_set_new(nt_run_state_of(run)->notes, name, json_string(text));
+	char whole[64];
+
+	snprintf(whole, sizeof(whole), "%s%s", nt_flow_prefix(run->flow), name);
+	json_object_set_new(nt_run_state_of(run)->notes, whole, json_string(text));
 }
 
 int nt_run_prepare(struct nt_run_state *state, const struct nt_run *run, json_t *task,

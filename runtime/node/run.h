@@ -4,12 +4,13 @@
 
 #include <nictune/run.h>
 
-#define NT_RUN_MAX_HOOKS 1024
+#define NT_RUN_MAX_HOOKS 4096
 
 struct nt_run_hooks {
 	struct {
 		int (*call)(struct nt_run *run, void *arg);
 		void *arg;
+		unsigned flow;
 	} all[NT_RUN_MAX_HOOKS];
 	unsigned count;
 };
@@ -38,12 +39,18 @@ struct nt_run_state {
 	struct nt_load *loads[NT_MAX_CORES];
 	struct nt_load_team load_team;
 	struct nt_load_units load_units[NT_MAX_CORES];
+	unsigned load_flows[NT_MAX_CORES];
 	unsigned load_count;
 };
 
 static inline struct nt_run_state *nt_run_state_of(const struct nt_run *run)
 {
 	return (struct nt_run_state *)run;
+}
+
+static inline const char *nt_flow_prefix(unsigned flow)
+{
+	return flow ? "beside_" : "";
 }
 
 /* Connects it in its turn, for a caller that closes it itself. */

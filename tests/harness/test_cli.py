@@ -11,7 +11,8 @@ from command import BIN, assert_refused, nictune
 from nodes import TESTBED
 
 from nictune.harness.paths import ROOT
-from nictune.harness.testbed import ROLES, Testbed, place_pollers
+from nictune.harness.testbed import ROLES
+from nictune.harness.testbeds.local import local_testbed
 
 
 @pytest.fixture(scope="module")
@@ -158,13 +159,13 @@ def test_a_report_tells_of_a_setting_that_went_back(run, tmp_path):
 
 @pytest.mark.parametrize("count", range(1, 40))
 def test_pollers_share_a_cpu_only_when_they_must(count):
-    testbed = Testbed("local", "software", place_pollers(list(range(10, 10 + count))), "")
-    assert all(len(set(testbed.cpus[role])) == testbed.cores for role in ROLES)
+    testbed = local_testbed(list(range(10, 10 + count)))
+    assert all(len(set(testbed.member(role).cpus)) == testbed.cores(*ROLES) for role in ROLES)
     assert testbed.shares_cores({"client": 1, "soc": 1}) == (count < 2)
     assert testbed.shares_cores({"soc": 1, "host": 1}) == (count < 2)
     assert testbed.shares_cores({"soc": 1, "engine": 1}) == (count < 2)
     assert testbed.shares_cores(dict.fromkeys([*ROLES, "engine"], 1)) == (count < 4)
-    assert count < 7 or not testbed.shares_cores(dict.fromkeys(ROLES, testbed.cores))
+    assert count < 7 or not testbed.shares_cores(dict.fromkeys(ROLES, testbed.cores(*ROLES)))
 
 
 def test_the_wheel_carries_all_that_a_tune_needs(tmp_path):

@@ -3,12 +3,15 @@
 import pytest
 from nodes import BUILDS, TESTBED, Nodes, run_tasks
 
-from nictune.harness import sweeps
-from nictune.harness.testbed import COMPRESSOR
+from nictune.harness.sweeps.plan import Plan
+from nictune.harness.sweeps.rows import measurement_rows
+from nictune.harness.testbeds.local import COMPRESSOR
 
 
 def all_tasks():
-    return [group[0] | {"window_us": 500} for group in sweeps.probe_job(TESTBED, True, 1).groups]
+    return [
+        group[0] | {"window_us": 500} for group in Plan(TESTBED, True, 1).coarse_jobs()[0].groups
+    ]
 
 
 def pick(**wanted):
@@ -37,7 +40,7 @@ def test_every_kind_of_point_gives_consistent_metrics(build):
 
 def test_rows_name_the_driver_that_ran():
     tasks = [pick(op="deflate", engine="device"), pick(op="deflate", engine="core")]
-    rows = sweeps.measurement_rows(TESTBED, run_tasks("probe", tasks))
+    rows = measurement_rows(TESTBED, run_tasks("probe", tasks))
     assert {(row["engine"], row["driver"], row["source"]) for row in rows} == {
         ("device", COMPRESSOR, "software"),
         ("core", "isa-l", "software"),
@@ -62,7 +65,7 @@ def test_a_missing_engine_is_recorded_and_not_timed(monkeypatch):
     ops = ("dma_read", "aes_gcm", "deflate", "regex")
     outcomes = run_tasks("probe", [pick(op=op, engine="device") for op in ops])
     assert [o.missing for o in outcomes] == [f"soc: no free device offers {op}" for op in ops]
-    assert not list(sweeps.measurement_rows(TESTBED, outcomes))
+    assert not list(measurement_rows(TESTBED, outcomes))
 
 
 def test_a_task_out_of_range_fails_with_its_own_message():

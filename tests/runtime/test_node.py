@@ -38,7 +38,7 @@ def guarded(tmp_path):
     started = []
 
     def guard(lease_s, stubborn=False):
-        (tmp_path / "jobs.json").touch()
+        (tmp_path / "lease").touch()
         code = (
             f"import signal, time; signal.signal(15, signal.{'SIG_IGN' if stubborn else 'SIG_DFL'})"
         )
@@ -84,7 +84,7 @@ def test_a_lapsed_lease_ends_even_a_stubborn_program_and_its_folder(guarded, tmp
 
 def test_a_removed_lease_ends_the_program_and_leaves_the_folder(guarded, tmp_path):
     guard, _ = guarded(100)
-    (tmp_path / "jobs.json").unlink()
+    (tmp_path / "lease").unlink()
     assert ending(guard)[0] == 4
     assert tmp_path.exists()
 

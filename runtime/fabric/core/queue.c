@@ -11,7 +11,10 @@ static const struct nt_kernel *const kernels[NT_OPCODES] = {
 	[NT_OP_NULL] = &nt_kernel_null,	      [NT_OP_DMA_READ] = &nt_kernel_copy,
 	[NT_OP_DMA_WRITE] = &nt_kernel_copy,  [NT_OP_AES_GCM] = &nt_kernel_aes_gcm,
 	[NT_OP_SHA256] = &nt_kernel_sha256,   [NT_OP_DEFLATE] = &nt_kernel_deflate,
-	[NT_OP_INFLATE] = &nt_kernel_inflate, [NT_OP_REGEX] = &nt_kernel_regex,
+	[NT_OP_INFLATE] = &nt_kernel_inflate,
+#ifdef NT_HAS_VECTORSCAN
+	[NT_OP_REGEX] = &nt_kernel_regex,
+#endif
 };
 
 struct soft_queue {
@@ -82,6 +85,10 @@ int nt_core_queue_open(struct nt_fabric *fabric, const struct nt_queue_conf *con
 		       struct nt_queue **out)
 {
 	const struct nt_kernel *kernel = kernels[conf->code];
+
+	if (!kernel)
+		return nt_fail(&fabric->error, -ENODEV, "the build did not find Vectorscan");
+
 	struct soft_queue *soft = nt_memory_alloc(fabric, NT_MEMORY_PLAIN, sizeof(*soft));
 
 	if (!soft)

@@ -10,9 +10,9 @@
 #define QKEY_MASK 0x7fffffff /* the keys with the top bit are the kernel's */
 #define HOP_LIMIT 64
 
-/* Eight tries of 4.096 us * 2^16 make silence an error within about 2 s. */
+/* Seven tries of 4.096 us * 2^16 make silence an error in about 2 s. rxe takes 7 for endless. */
 #define ACK_TIMEOUT_LOG2 16
-#define RETRIES 7
+#define RETRIES 6
 
 /* A send waits for a receive without end, so each caller has a deadline of its own. */
 #define RNR_RETRY_ALWAYS 7

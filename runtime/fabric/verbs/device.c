@@ -187,7 +187,7 @@ static json_t *describe(void *state)
 	rlim_t memlock = memlock_bytes();
 
 	inet_ntop(AF_INET6, verbs->gid.gid.raw, gid, sizeof(gid));
-	return json_pack("{s:s, s:s, s:s, s:i, s:i, s:s, s:i, s:s, s:I, s:o, s:b, s:o, s:s}",
+	return json_pack("{s:s, s:s, s:s, s:i, s:i, s:s, s:i, s:s, s:I, s:o, s:b, s:o, s:s, s:i}",
 			 "device", verbs->name, "driver", verbs->driver, "firmware",
 			 verbs->limits.fw_ver, "port", verbs->gid.port_num, "gid_index",
 			 verbs->gid.gid_index, "gid", gid, "mtu_bytes",
@@ -195,7 +195,7 @@ static json_t *describe(void *state)
 			 "max_message_bytes", (json_int_t)verbs->port.max_msg_sz, "numa_node",
 			 numa_node(verbs), "hugepages", nt_posix_has_hugepages(), "memlock_bytes",
 			 memlock == RLIM_INFINITY ? json_null() : json_integer((json_int_t)memlock),
-			 "connected_by", "offers");
+			 "address", verbs->address, "traffic_class", verbs->traffic_class);
 }
 
 const struct nt_provider nt_verbs_provider = {

@@ -7,7 +7,7 @@
 
 #include "verbs.h"
 
-#define MAX_GIDS 4096
+#define MAX_GIDS 2000 /* the kernel takes a table of less than 64 KiB */
 #define GUID_BYTES 8
 #define IPOIB_ADDRESS_BYTES 20
 

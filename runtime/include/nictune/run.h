@@ -22,6 +22,7 @@ struct nt_run {
 	/* Which client this is. One past the first takes part only in tasks with that many
 	 * `clients`. */
 	unsigned index;
+	unsigned flow; /* 1 within nt_run_beside(), else 0 */
 };
 
 /* Returns -ENODEV, with a message, where the node lacks what the task measures. */
@@ -39,6 +40,12 @@ const char *nt_run_text(const struct nt_run *run, const char *name);
 /* The number of workers on a side: the `threads` of the task, at most the cores of the node. */
 unsigned nt_run_threads(struct nt_run *run);
 
+/*
+ * If the task has an object `beside`, calls `prepare` with that in the task's place, for a second
+ * flow at the same time. The names of its loads' metrics and of its notes start with `beside_`.
+ */
+int nt_run_beside(struct nt_run *run, nt_prepare_fn prepare);
+
 /* Calls `release(arg)` when the run is over, or at once if this fails. */
 int nt_run_defer(struct nt_run *run, void (*release)(void *arg), void *arg);
 
@@ -48,7 +55,7 @@ void *nt_run_alloc(struct nt_run *run, enum nt_memory_kind kind, size_t len);
 /* Calls `connect(run, arg)` once every node has prepared, and all their offers are known. */
 int nt_run_on_connect(struct nt_run *run, int (*connect)(struct nt_run *run, void *arg), void *arg);
 
-/* A region under a name that is new in this run. An import is usable once the workers start. */
+/* A region under a name that is new in this flow. An import is usable once the workers start. */
 int nt_run_export(struct nt_run *run, const char *name, size_t len, const struct nt_region **out);
 int nt_run_import(struct nt_run *run, const char *name, size_t len, const struct nt_region **out);
 
@@ -89,7 +96,6 @@ struct nt_load_conf nt_run_load_conf(struct nt_run *run);
 struct nt_load_units {
 	uint64_t bytes;	     /* 0: report no `gbps` */
 	uint64_t operations; /* timed together, for those too short to time alone; 0 means 1 */
-	bool beside;	     /* of a second flow, whose metrics' names start with `beside_` */
 };
 
 /*

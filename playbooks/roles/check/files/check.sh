@@ -1,20 +1,35 @@
 #!/bin/sh
-# check.sh HOME SOURCE_ID: prints, as JSON, the Debian packages that a build lacks, the name of the
-# build for these sources and this node's libraries, and whether it exists. Changes nothing.
+# check.sh HOME SOURCE_ID: prints, as JSON, the Debian packages that a build lacks, the folder of
+# the build for these sources and this node's libraries, and whether it exists. An empty HOME is
+# the user's cache. Changes nothing.
 set -u
 missing=
 versions=$(uname -m)
 
+# NVIDIA's images keep DOCA and their own DPDK here, and only a login shell knows it.
+for folder in /opt/mellanox/*/lib/*/pkgconfig /opt/mellanox/*/lib64/pkgconfig; do
+    [ ! -d "$folder" ] || export PKG_CONFIG_PATH="${PKG_CONFIG_PATH:+$PKG_CONFIG_PATH:}$folder"
+done
+
 for need in cc:gcc meson:meson ninja:ninja-build pkg-config:pkg-config; do
     command -v "${need%:*}" >/dev/null || missing="$missing ${need#*:}"
 done
-for need in libdpdk:libdpdk-dev hwloc:libhwloc-dev jansson:libjansson-dev libcrypto:libssl-dev \
-    libhs:libvectorscan-dev libibverbs:libibverbs-dev libisal:libisal-dev libxxhash:libxxhash-dev; do
+for need in 'libdpdk >= 22.11:libdpdk-dev' hwloc:libhwloc-dev jansson:libjansson-dev \
+    'libcrypto >= 3:libssl-dev' libibverbs:libibverbs-dev libisal:libisal-dev \
+    libxxhash:libxxhash-dev; do
     versions="$versions $(pkg-config --modversion "${need%:*}" 2>/dev/null)" ||
         missing="$missing ${need#*:}"
 done
+for optional in libhs doca doca-common doca-dma doca-compress doca-aes-gcm doca-sha; do
+    versions="$versions $(pkg-config --modversion $optional 2>/dev/null)"
+done
 
-build=$2-$(echo "$versions" | cksum | cut -d' ' -f1)
+text() { printf %s "$1" | sed 's/[\\"]/\\&/g'; }
+
+build=${1:-${XDG_CACHE_HOME:-$HOME/.cache}/nictune/builds}/$2-$(echo "$versions" | cksum | cut -d' ' -f1)
 built=false
-[ ! -d "$1/$build/bin" ] || built=true
-printf '{"missing": "%s", "build": "%s", "built": %s}\n' "${missing# }" "$build" "$built"
+[ ! -d "$build/bin" ] || built=true
+is_root=false
+[ "$(id -u)" != 0 ] || is_root=true
+printf '\n{"missing": "%s", "build": "%s", "built": %s, "is_root": %s, "pkg_config_path": "%s"}\n' \
+    "${missing# }" "$(text "$build")" $built $is_root "$(text "${PKG_CONFIG_PATH:-}")"

@@ -1,42 +1,49 @@
 ---
-# Plain commands go through `raw`: a Python module takes seconds to start on a card's cores.
+- name: Name what is missing
+  ansible.builtin.fail:
+    msg: "packages are missing; as root, run: apt-get install {{ check_node.missing }}"
+  when: check_node.missing | length > 0
+
 - name: Run the jobs and leave nothing behind
   block:
+    # This fails if either is there already, so neither can be another user's.
     - name: Make the folders
-      ansible.builtin.raw: >-
-        mkdir -m 700 {{ nictune_run_dir | quote }}
-        {% if 'client' in group_names %} && mkdir -p {{ nictune_journal_dir | quote }} {% endif %}
-      when: run_is_first_on_machine
+      ansible.builtin.raw: mkdir -m 700 {{ nictune_run_dir }} {{ nictune_work_dir }}
+      when: nictune_owns_run_dir
       changed_when: true
 
-    - name: Copy the jobs and the settings
-      ansible.builtin.copy:
-        src: "{{ item }}"
-        dest: "{{ nictune_run_dir }}/"
-        mode: "0600"
-      loop: "{{ nictune_files }}"
-      when: run_is_first_on_machine
+    - name: Build
+      ansible.builtin.import_role:
+        name: build
+      when: nictune_owns_run_dir and not check_node.built
 
-    # All three nodes run at once, and meet at the client's coordinator.
+    - name: Copy the jobs and the settings
+      ansible.builtin.script:
+        cmd: "{{ nictune_files | quote }} {{ nictune_run_dir }}"
+        executable: /bin/sh
+      when: nictune_owns_run_dir
+      changed_when: true
+
+    # All nodes run at once, and meet at the first client's coordinator.
     - name: Run the jobs
       ansible.builtin.raw: "{{ run_command | map('quote') | join(' ') }}"
+      become: "{{ nictune_become }}"
       loop: "{{ nictune_jobs }}"
       loop_control:
-        break_when: run_program.rc != 0
+        break_when: run_program.rc | default(1) != 0
       register: run_program
       changed_when: true
 
   always:
     - name: Collect the results
-      ansible.builtin.fetch:
-        src: "{{ nictune_journal_dir }}/{{ item.name }}.jsonl"
-        dest: "{{ nictune_collect_dir }}/"
-        flat: true
-        fail_on_missing: false
+      ansible.builtin.raw: echo; echo JOURNAL; cat {{ nictune_run_dir }}/{{ item.name }}.jsonl
       loop: "{{ nictune_jobs }}"
-      when: "'client' in group_names"
+      when: nictune_has_journals
+      changed_when: false
+      failed_when: false
 
     - name: Clean up
-      ansible.builtin.raw: rm -rf {{ nictune_run_dir | quote }}
-      when: run_is_first_on_machine
+      ansible.builtin.raw: rm -rf {{ nictune_run_dir }} {{ nictune_work_dir }}
+      become: "{{ nictune_become }}"
+      when: nictune_owns_run_dir
       changed_when: true

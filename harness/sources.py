@@ -1,0 +1,62 @@
+"""The C sources and other files, packed for the nodes."""
+
+import hashlib
+import io
+import json
+import subprocess
+import tarfile
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from nictune.harness.errors import NictuneError, say
+from nictune.harness.paths import ROOT
+
+ROLES_DIR = ROOT / "playbooks" / "roles"
+UNPACK = b'#!/bin/sh\nset -e\nmkdir -p "$1"\ntail -n +6 "$0" | tar -xmf - -C "$1"\nexit\n'
+
+
+def pack(files: Mapping[str, bytes], script: Path) -> None:
+    """Write a script that unpacks the files, in order, into the folder that it is given.
+
+    Ansible copies and runs a script without Python, which takes seconds to start on a card.
+    """
+    with script.open("wb") as file:
+        file.write(UNPACK)
+        with tarfile.open(fileobj=file, mode="w|") as tar:
+            for name, content in files.items():
+                member = tarfile.TarInfo(name)
+                member.size, member.mode = len(content), 0o600
+                tar.addfile(member, io.BytesIO(content))
+
+
+def pack_sources(script: Path) -> str:
+    """Returns a name that changes whenever they do."""
+    paths = [ROOT / "meson.build", ROOT / "meson_options.txt"]
+    for folder in ("runtime", "probes"):
+        paths += [p for p in (ROOT / folder).rglob("*") if p.suffix in (".c", ".h", ".build")]
+    pack({str(path.relative_to(ROOT)): path.read_bytes() for path in sorted(paths)}, script)
+    return hashlib.sha256(script.read_bytes()).hexdigest()[:12]
+
+
+def run_script(role: str, *arguments: str) -> str:
+    """A role's script, on this computer and without Ansible."""
+    command = ["sh", str(ROLES_DIR / role / "files" / f"{role}.sh"), *arguments]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    if done.returncode:
+        raise NictuneError(done.stderr.strip().rpartition("\n")[2])
+    return done.stdout
+
+
+def build_here(home: Path) -> None:
+    with tempfile.TemporaryDirectory(prefix="nictune-") as scratch:
+        script = Path(scratch) / "sources.sh"
+        found = json.loads(run_script("check", str(home), pack_sources(script)))
+        if found["missing"]:
+            raise NictuneError(
+                f"packages are missing; as root, run: apt-get install {found['missing']}"
+            )
+        if not found["built"]:
+            say("Building the probes and apps")
+            subprocess.run(["sh", script, f"{scratch}/sources"], check=True)
+            run_script("build", f"{scratch}/sources", found["build"], found["pkg_config_path"])

@@ -1,0 +1,79 @@
+"""The jobs of a tune's measuring step."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from nictune.harness.jobs import Job, Outcome, Task
+from nictune.harness.sweeps import ipipe, offpath
+from nictune.harness.sweeps.points import timed
+from nictune.harness.testbed import Testbed
+
+TOLERANCE = 0.03
+# Soft-RoCE takes about a hundred times as long over a request as a card.
+SOFTWARE_RDMA_WINDOW_FACTOR = 3
+
+
+@dataclass(frozen=True)
+class Pace:
+    window_us: int
+    min_reps: int
+    max_reps: int
+    budget_s: float  # for every 1000 points, or fewer
+
+
+FULL = Pace(window_us=10_000, min_reps=5, max_reps=15, budget_s=95)
+QUICK = Pace(window_us=3_000, min_reps=3, max_reps=6, budget_s=14)
+
+
+@dataclass(frozen=True)
+class Plan:
+    testbed: Testbed
+    quick: bool
+    seed: int
+
+    @property
+    def _offpath(self) -> offpath.Effort:
+        return offpath.QUICK if self.quick else offpath.FULL
+
+    @property
+    def _is_slow(self) -> bool:
+        return bool(self.testbed.rdma and self.testbed.rdma.is_software)
+
+    @property
+    def refinements(self) -> int:
+        return self._offpath.refinements if self.testbed.rdma else 0
+
+    def _job(self, name: str, points: Iterable[Task], budget_share: float = 1) -> Job:
+        pace = QUICK if self.quick else FULL
+        window_us = pace.window_us * (SOFTWARE_RDMA_WINDOW_FACTOR if self._is_slow else 1)
+        groups = [[timed(point, window_us)] for point in points]
+        return Job(
+            name=name,
+            program="probe",
+            seed=self.seed,
+            groups=groups,
+            min_reps=pace.min_reps,
+            max_reps=pace.max_reps,
+            tolerance=TOLERANCE,
+            budget_s=pace.budget_s * budget_share * max(1, len(groups) / 1000),
+        )
+
+    def coarse_jobs(self) -> list[Job]:
+        effort = ipipe.QUICK if self.quick else ipipe.FULL
+        points = list(ipipe.points(self.testbed, ipipe.SLOW if self._is_slow else effort))
+        rdma = self.testbed.rdma
+        if rdma:
+            points += offpath.rdma_points(self.testbed, rdma, self._offpath)
+        jobs = [self._job("probes", points)]
+        if rdma and rdma.has_perftest:
+            pairs = offpath.crosscheck_pairs(self.testbed, rdma)
+            groups = [[timed(task, task["window_us"]) for task in pair] for pair in pairs]
+            reps = dict.fromkeys(("min_reps", "max_reps"), self._offpath.crosscheck_reps)
+            jobs.append(
+                Job(name="perftest", program="probe", seed=self.seed, groups=groups, **reps)
+            )
+        return jobs
+
+    def finer_job(self, number: int, so_far: Iterable[Outcome]) -> Job | None:
+        job = self._job(f"finer{number}", offpath.finer_tasks(so_far, self._offpath), 0.25)
+        return job if job.groups else None
