@@ -7,12 +7,16 @@ support = static_library(
   dependencies: [runtime, cmocka],
 )
 
-link_args = {'runtime/test_queue': ['-Wl,--wrap=rte_dma_info_get']}
+link_args = {
+  'runtime/test_counters': ['-Wl,--wrap=ioctl'],
+  'runtime/test_queue': ['-Wl,--wrap=rte_dma_info_get'],
+}
 foreach path : [
   'runtime/apps/test_kv',
   'runtime/apps/test_replicate',
   'runtime/test_actors',
   'runtime/test_channel',
+  'runtime/test_counters',
   'runtime/test_measure',
   'runtime/test_queue',
   'runtime/test_sweep',

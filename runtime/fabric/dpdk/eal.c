@@ -119,12 +119,18 @@ static json_t *describe(struct nt_fabric *fabric)
 	return facts;
 }
 
+static void read_counters(struct nt_fabric *fabric, json_t *totals)
+{
+	nt_counters_read(nt_posix_of(fabric)->counters, totals);
+}
+
 static void dpdk_close(struct nt_fabric *fabric)
 {
 	struct nt_dpdk *dpdk = nt_dpdk_of(fabric);
 
 	if (nt_dpdk_ports_close(dpdk))
 		rte_eal_cleanup();
+	nt_counters_close(dpdk->posix.counters);
 	nt_posix_fini(&dpdk->posix);
 	free(dpdk);
 }
@@ -135,6 +141,7 @@ static const struct nt_backend backend = {
 	.start = nt_dpdk_ports_start,
 	.describe = describe,
 	.close = dpdk_close,
+	.count = read_counters,
 	.port_exists = nt_dpdk_port_exists,
 	.port_open = nt_dpdk_port_open,
 	.devices =
@@ -213,12 +220,16 @@ int nt_dpdk_open(json_t *conf, struct nt_error *error, struct nt_fabric **out)
 
 	int err = nt_posix_init(&dpdk->posix, conf);
 
+	dpdk->posix.counters = nt_counters_open("/sys");
+	if (!err && !dpdk->posix.counters)
+		err = nt_fail(&dpdk->posix.fabric.error, -ENOMEM, "out of memory");
 	if (!err)
 		err = start_eal(dpdk);
 	if (!err)
 		err = probe_devices(dpdk);
 	if (err) {
 		nt_error_set(error, "%s", dpdk->posix.fabric.error.text);
+		nt_counters_close(dpdk->posix.counters);
 		nt_posix_fini(&dpdk->posix);
 		free(dpdk);
 		return err;

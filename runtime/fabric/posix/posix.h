@@ -3,13 +3,15 @@
 #define NICTUNE_FABRIC_POSIX_H
 
 #include "../backend.h"
+#include "counters.h"
 
 struct nt_posix {
 	struct nt_fabric fabric;
 	const char *run_dir;
 	unsigned cpus[NT_MAX_CORES];
-	unsigned engine_cpu; /* for the main thread and the threads of software devices */
-	int wake_fd;	     /* signalled when a worker ends */
+	unsigned engine_cpu;	      /* for the main thread and the threads of software devices */
+	int wake_fd;		      /* signalled when a worker ends */
+	struct nt_counters *counters; /* the back end opens and reads them; providers add theirs */
 	/* Called in each new thread. */
 	void (*thread_enter)(void);
 	void (*thread_leave)(void);

@@ -142,6 +142,15 @@ static int prepare_device(struct nt_verbs *verbs)
 	return verbs->headers ? 0 : nt_verbs_refused(verbs, errno, 0, "register memory");
 }
 
+/* The back end reports them with its own, since a packet port may be on the same interface. */
+static void add_counters(const struct nt_verbs *verbs)
+{
+	struct nt_counters *counters = nt_posix_of(verbs->fabric)->counters;
+
+	nt_counters_add_rdma(counters, verbs->name, verbs->gid.port_num);
+	nt_counters_add_netdev(counters, verbs->netdev);
+}
+
 static int verbs_open(struct nt_fabric *fabric, json_t *conf, void **state)
 {
 	struct nt_verbs *verbs = calloc(1, sizeof(*verbs));
@@ -159,11 +168,13 @@ static int verbs_open(struct nt_fabric *fabric, json_t *conf, void **state)
 
 	if (!err)
 		err = prepare_device(verbs);
-	if (err)
+	if (err) {
 		verbs_close(verbs);
-	else
-		*state = verbs;
-	return err;
+		return err;
+	}
+	add_counters(verbs);
+	*state = verbs;
+	return 0;
 }
 
 static json_t *numa_node(const struct nt_verbs *verbs)
