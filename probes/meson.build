@@ -1,4 +1,4 @@
-executable(
+probe = executable(
   'nictune-probe',
   'accel.c',
   'channel_echo.c',

@@ -17,6 +17,7 @@ regex = declare_dependency()
 if vectorscan.found()
   regex = declare_dependency(sources: 'fabric/core/regex.c', compile_args: '-DNT_HAS_VECTORSCAN')
 endif
+subdir('fabric/doca')
 
 runtime_library = static_library(
   'nictune',
@@ -74,8 +75,10 @@ runtime_library = static_library(
     'util/payload.c',
     'util/udp.c',
   ),
+  doca_sources,
+  c_args: doca_args,
   include_directories: public_headers,
-  dependencies: [libraries, regex],
+  dependencies: [libraries, regex, doca_libraries],
 )
 runtime = declare_dependency(
   link_with: runtime_library,
@@ -112,13 +115,15 @@ replicate_library = static_library(
   dependencies: runtime,
 )
 
+apps = {}
 foreach name, app : {'kv': kv_library, 'replicate': replicate_library}
-  executable(
+  program = executable(
     'nictune-' + name,
     'apps' / name / 'main.c',
     link_with: app,
     dependencies: runtime,
     install: true,
   )
+  apps += {name: program}
 endforeach
 executable('nictune-guard', 'guard/guard.c', install: true)

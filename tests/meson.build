@@ -6,6 +6,7 @@ support = static_library(
   include_directories: internal_headers,
   dependencies: [runtime, cmocka],
 )
+subdir('doca')
 
 link_args = {
   'runtime/test_counters': ['-Wl,--wrap=ioctl'],
@@ -44,9 +45,30 @@ conformance = executable(
   ),
   include_directories: internal_headers,
   link_with: support,
-  dependencies: [runtime, cmocka],
+  dependencies: [doca_double, runtime, cmocka],
 )
 # The Python tests run it for `verbs`, in the softroce guest.
-foreach backend : ['core', 'dpdk', 'socket']
+foreach backend : ['core', 'dpdk', 'socket', 'doca-bluefield2', 'doca-bluefield3']
   test('conformance of ' + backend, conformance, args: backend, timeout: 300, is_parallel: false)
+endforeach
+
+foreach name : ['test_doca', 'test_doca_double']
+  program = executable(
+    name,
+    'runtime' / name + '.c',
+    include_directories: internal_headers,
+    link_with: support,
+    dependencies: [doca_double, runtime, cmocka],
+  )
+  test(name, program, timeout: 300, is_parallel: false)
+endforeach
+
+# For the softroce guest, where the double runs beside real verbs.
+foreach name, program : {'probe': probe, 'replicate': apps['replicate']}
+  executable(
+    'nictune-' + name + '-doca',
+    objects: program.extract_all_objects(recursive: false),
+    link_with: replicate_library,
+    dependencies: [doca_double, runtime],
+  )
 endforeach

@@ -16,6 +16,7 @@ struct backend {
 	enum nt_site site;
 	unsigned engines; /* OFFERS() of each opcode that nt_queue_open() takes */
 	bool has_conns, has_port;
+	const char *doca_profile; /* of the test double */
 };
 
 extern const struct backend *backend;

@@ -1,5 +1,6 @@
 #include <sched.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "conformance.h"
 
@@ -7,6 +8,7 @@
 #define CRYPTO (OFFERS(NT_OP_AES_GCM) | OFFERS(NT_OP_SHA256))
 #define COMPRESSION (OFFERS(NT_OP_DEFLATE) | OFFERS(NT_OP_INFLATE))
 #define NO_DEVICES "\"vdevs\": [], \"ports\": {}, \"regex_thread\": false"
+#define DOCA_NODE "{" NO_DEVICES ", \"shares_memory\": false, \"doca\": {}}"
 
 /* Every node has the `socket` back end's streams. `verbs` needs the softroce guest. */
 static const struct backend backends[] = {
@@ -18,6 +20,10 @@ static const struct backend backends[] = {
 	{"verbs",
 	 "{" NO_DEVICES ", \"shares_memory\": false, \"verbs\": {\"address\": \"192.0.2.3\"}}",
 	 .has_conns = true},
+	{"doca-bluefield2", DOCA_NODE, NT_ON_DEVICE, DMA | COMPRESSION | OFFERS(NT_OP_SHA256),
+	 .doca_profile = "bluefield2"},
+	{"doca-bluefield3", DOCA_NODE, NT_ON_DEVICE,
+	 DMA | OFFERS(NT_OP_INFLATE) | OFFERS(NT_OP_AES_GCM), .doca_profile = "bluefield3"},
 };
 
 const struct backend *backend;
@@ -96,6 +102,8 @@ int main(int argc, char **argv)
 		fprintf(stderr, "usage: %s BACK_END\n", argv[0]);
 		return 2;
 	}
+	if (backend->doca_profile)
+		setenv("NICTUNE_DOCA_PROFILE", backend->doca_profile, true);
 	if (open_fabric_with(backend->node))
 		return 1;
 	input = nt_memory_alloc(fabric, NT_MEMORY_DEVICE, 3 * BUFFER_BYTES);
