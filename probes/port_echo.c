@@ -1,4 +1,6 @@
 /* Echo over a packet port. With `work_ns` on each packet, it finds the computing headroom. */
+#include <arpa/inet.h>
+#include <stdio.h>
 #include <string.h>
 
 #include <nictune/rng.h>
@@ -8,6 +10,8 @@
 
 #define MIN_FRAME_BYTES 60
 #define PATTERN_AT (NT_UDP_HEADER_BYTES + sizeof(uint32_t)) /* after the ticket */
+#define RUN_MARK_BYTES 8	      /* of the pattern, which is new in each run */
+#define LOSS_TIMEOUT_NS (500 * NT_MS) /* an emulated node can stall for a good part of this */
 
 struct echo {
 	struct nt_run *run;
@@ -18,6 +22,7 @@ struct echo {
 	struct nt_packet held[NT_MAX_BURST];
 	unsigned held_from, held_count;
 	uint8_t frame[NT_MAX_FRAME_BYTES];
+	char silence[160];
 };
 
 static int issue(void *context, const uint32_t *tickets, unsigned count)
@@ -38,11 +43,40 @@ static int issue(void *context, const uint32_t *tickets, unsigned count)
 	return (int)sent;
 }
 
+static bool is_request(const struct echo *echo, const struct nt_packet *packet)
+{
+	struct nt_datagram datagram;
+
+	return packet->len == echo->size && nt_udp_parse(packet, &datagram) == 0 &&
+	       datagram.to.udp_port == echo->port->local.udp_port;
+}
+
+static bool is_answer(const struct echo *echo, const struct nt_packet *packet)
+{
+	return packet->len == echo->size &&
+	       memcmp(packet->data + PATTERN_AT, echo->frame + PATTERN_AT, RUN_MARK_BYTES) == 0;
+}
+
+/* A network also brings strangers' frames, and late ones of an earlier run. */
+static inline void receive(struct echo *echo, unsigned max,
+			   bool (*is_wanted)(const struct echo *echo,
+					     const struct nt_packet *packet))
+{
+	unsigned count = echo->port->receive(echo->port, echo->held, max);
+
+	echo->held_count = echo->port->lossy ? 0 : count;
+	for (unsigned i = echo->held_count; i < count; i++)
+		if (is_wanted(echo, &echo->held[i]))
+			echo->held[echo->held_count++] = echo->held[i];
+		else
+			echo->port->free(echo->port, &echo->held[i], 1);
+}
+
 static int reap(void *context, uint32_t *tickets, unsigned max)
 {
 	struct echo *echo = context;
 
-	echo->held_count = echo->port->receive(echo->port, echo->held, NT_MIN(max, echo->burst));
+	receive(echo, NT_MIN(max, echo->burst), is_answer);
 	for (unsigned i = 0; i < echo->held_count; i++) {
 		if (echo->held[i].len != echo->size)
 			return nt_fail(echo->run->error, -EBADMSG,
@@ -72,7 +106,7 @@ static int respond(void *context)
 
 	if (!echo->held_count) {
 		echo->held_from = 0;
-		echo->held_count = echo->port->receive(echo->port, echo->held, echo->burst);
+		receive(echo, echo->burst, is_request);
 		if (!echo->held_count)
 			return NT_IDLE;
 		for (unsigned i = 0; i < echo->held_count; i++)
@@ -96,6 +130,43 @@ static void release_held(void *context)
 	echo->port->free(echo->port, echo->held + echo->held_from, echo->held_count);
 }
 
+/* Only now is the peer's address sure to be known. */
+static int address_frame(struct nt_run *run, void *context)
+{
+	struct echo *echo = context;
+	const struct nt_port *port = echo->port;
+	char local[INET_ADDRSTRLEN], peer[INET_ADDRSTRLEN];
+
+	if (!port->peer.ipv4)
+		return nt_fail(run->error, -ENOTCONN, "the responder has no packet port to the %s",
+			       nt_role_name(run->role));
+	nt_udp_build(echo->frame, &port->local, &port->peer, echo->size - NT_UDP_HEADER_BYTES);
+	snprintf(echo->silence, sizeof(echo->silence),
+		 ": check that the %s's packet port %s and the %s's, %s, are on one network",
+		 nt_role_name(run->role),
+		 inet_ntop(AF_INET, &port->local.ipv4, local, sizeof(local)),
+		 nt_role_name(probe_role(run, "responder")),
+		 inet_ntop(AF_INET, &port->peer.ipv4, peer, sizeof(peer)));
+	return 0;
+}
+
+static int add_load(struct nt_run *run, struct echo *echo, struct nt_load_conf *conf)
+{
+	int err = nt_run_on_connect(run, address_frame, echo);
+
+	if (strcmp(echo->port->driver, "net_memif") != 0)
+		nt_run_note(run, "driver", echo->port->driver);
+	if (echo->port->lossy) {
+		conf->lossy = true;
+		conf->timeout_ns = LOSS_TIMEOUT_NS + conf->depth * echo->work_ns;
+		conf->silence = echo->silence;
+	}
+	nt_fill_pattern(echo->frame, echo->size, run->seed);
+	return err ? err
+		   : nt_run_load(run, conf, &(struct nt_load_target){echo, issue, reap, check},
+				 (struct nt_load_units){.bytes = echo->size});
+}
+
 static int add_thread(struct nt_run *run, unsigned queue)
 {
 	bool requests = (int)run->role == probe_role(run, "requester");
@@ -114,13 +185,9 @@ static int add_thread(struct nt_run *run, unsigned queue)
 
 	if (!err)
 		err = nt_run_defer(run, release_held, echo);
-	if (err || !requests)
-		return err ? err : nt_run_worker(run, respond, echo, false);
-	nt_fill_pattern(echo->frame, echo->size, run->seed);
-	nt_udp_build(echo->frame, &echo->port->local, &echo->port->peer,
-		     echo->size - NT_UDP_HEADER_BYTES);
-	return nt_run_load(run, &conf, &(struct nt_load_target){echo, issue, reap, check},
-			   (struct nt_load_units){.bytes = echo->size});
+	if (err)
+		return err;
+	return requests ? add_load(run, echo, &conf) : nt_run_worker(run, respond, echo, false);
 }
 
 int probe_port_echo(struct nt_run *run)

@@ -18,7 +18,10 @@ foreach path : [
   'runtime/test_actors',
   'runtime/test_channel',
   'runtime/test_counters',
+  'runtime/test_eal_args',
+  'runtime/test_frames',
   'runtime/test_measure',
+  'runtime/test_nic',
   'runtime/test_queue',
   'runtime/test_sweep',
 ]

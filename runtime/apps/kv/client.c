@@ -108,12 +108,22 @@ static int issue(void *context, const uint32_t *tickets, unsigned count)
 	return (int)sent;
 }
 
+/* On a network, strangers can reach the port too. */
+static bool is_from_server(const struct client *client, const struct nt_packet *packet)
+{
+	struct nt_datagram datagram;
+
+	return !client->port->lossy ||
+	       (nt_udp_parse(packet, &datagram) == 0 && datagram.from.ipv4 == client->server.ipv4 &&
+		datagram.from.udp_port == client->server.udp_port);
+}
+
 /* A request id has room for the slot and the low bits of the rest of the ticket. */
 static struct request *request_for(struct client *client, const struct nt_packet *packet)
 {
 	struct kv_udp_header header;
 
-	if (packet->len < HEADERS_BYTES)
+	if (packet->len < HEADERS_BYTES || !is_from_server(client, packet))
 		return NULL;
 	memcpy(&header, packet->data + NT_UDP_HEADER_BYTES, sizeof(header));
 
@@ -225,6 +235,9 @@ int kv_client_prepare(struct nt_run *run)
 	tabulate_zipf(client->draws, keys);
 	conf.lossy = true;
 	conf.timeout_ns = TIMEOUT_NS;
+	if (client->port->lossy)
+		conf.silence =
+			": check that the client's and the soc's packet ports are on one network";
 	return nt_run_load(run, &conf, &(struct nt_load_target){client, issue, reap, check},
 			   (struct nt_load_units){0});
 }

@@ -175,7 +175,7 @@ static int on_acknowledgement(struct nt_actor *self, const struct nt_packet *pac
 {
 	struct nt_datagram datagram;
 
-	if (nt_udp_parse(packet, &datagram) == 0)
+	if (parse_from_peer(self, packet, &datagram))
 		wire_on_acknowledgement(&((struct relay *)self->state)->wire, datagram.payload,
 					datagram.len);
 	return 0;

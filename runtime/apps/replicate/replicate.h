@@ -9,6 +9,7 @@
 #define NICTUNE_REPLICATE_H
 
 #include <nictune/actor.h>
+#include <nictune/udp.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -50,6 +51,16 @@ static inline int slots_open(struct nt_run *run, struct slots *slots)
 	slots->bytes = (uint32_t)run->tuning.chunk_bytes[NT_OP_DMA_READ];
 	slots->count = (uint32_t)NT_MAX(2, NT_MIN(MAX_SLOTS, span_bytes / slots->bytes));
 	return nt_run_region(run, "chunks", (size_t)slots->count * slots->bytes, &slots->region);
+}
+
+/* False for anything but a datagram from the other end: on a network, strangers send too. */
+static inline bool parse_from_peer(const struct nt_actor *self, const struct nt_packet *packet,
+				   struct nt_datagram *out)
+{
+	const struct nt_endpoint *peer = &nt_actor_port(self)->peer;
+
+	return nt_udp_parse(packet, out) == 0 && out->from.ipv4 == peer->ipv4 &&
+	       out->from.udp_port == peer->udp_port;
 }
 
 extern const struct nt_actor_def replicate_source, replicate_relay, replicate_sink;

@@ -133,7 +133,7 @@ static int on_data(struct nt_actor *self, const struct nt_packet *packet)
 {
 	struct nt_datagram datagram;
 
-	if (nt_udp_parse(packet, &datagram) == 0)
+	if (parse_from_peer(self, packet, &datagram))
 		wire_on_data(&((struct sink *)self->state)->wire, datagram.payload, datagram.len);
 	return 0;
 }

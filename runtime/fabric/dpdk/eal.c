@@ -1,9 +1,11 @@
 /* Starts DPDK, and gives the fabric its clock and device memory. */
-#include <stdio.h>
+#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
+#include <rte_bus.h>
 #include <rte_cpuflags.h>
 #include <rte_cycles.h>
 #include <rte_dev.h>
@@ -16,8 +18,8 @@
 #include "../core/core.h"
 #include "../socket/socket.h"
 #include "dpdk.h"
+#include "hugepages.h"
 
-#define MAX_EAL_ARGS 64
 #define CALIBRATION_NS (20 * NT_MS)
 
 static uint64_t counter_now_ns(const struct nt_fabric *fabric)
@@ -104,7 +106,18 @@ static json_t *device_names(const struct nt_dpdk *dpdk)
 
 		json_array_append_new(names, json_stringn(text, strcspn(text, ",")));
 	}
+	for (i = 0; i < dpdk->nic_count; i++)
+		json_array_append_new(names, json_string(dpdk->nics[i].conf.device));
 	return names;
+}
+
+static json_t *describe_nics(const struct nt_dpdk *dpdk)
+{
+	json_t *nics = json_array();
+
+	for (unsigned i = 0; i < dpdk->nic_count; i++)
+		json_array_append_new(nics, nt_nic_describe(&dpdk->nics[i]));
+	return nics;
 }
 
 static json_t *describe(struct nt_fabric *fabric)
@@ -114,6 +127,8 @@ static json_t *describe(struct nt_fabric *fabric)
 
 	json_object_set_new(facts, "dpdk", json_string(rte_version()));
 	json_object_set_new(facts, "devices", device_names(dpdk));
+	json_object_set_new(facts, "nics", describe_nics(dpdk));
+	json_object_set_new(facts, "hugepages", json_boolean(rte_eal_has_hugepages()));
 	json_object_set_new(facts, "clock",
 			    json_string(dpdk->ns_per_cycle_q32 ? "cycle counter" : "kernel"));
 	return facts;
@@ -121,7 +136,11 @@ static json_t *describe(struct nt_fabric *fabric)
 
 static void read_counters(struct nt_fabric *fabric, json_t *totals)
 {
-	nt_counters_read(nt_posix_of(fabric)->counters, totals);
+	const struct nt_dpdk *dpdk = nt_dpdk_of(fabric);
+
+	for (unsigned i = 0; i < dpdk->nic_count; i++)
+		nt_nic_count(&dpdk->nics[i], totals);
+	nt_counters_read(dpdk->posix.counters, totals);
 }
 
 static void dpdk_close(struct nt_fabric *fabric)
@@ -144,6 +163,7 @@ static const struct nt_backend backend = {
 	.count = read_counters,
 	.port_exists = nt_dpdk_port_exists,
 	.port_open = nt_dpdk_port_open,
+	.port_connect = nt_dpdk_port_connect,
 	.devices =
 		{
 			[NT_OP_DMA_READ] = nt_dmadev_open,
@@ -162,33 +182,52 @@ static const struct nt_backend backend = {
 	.files = &nt_posix_files,
 };
 
-/* Devices get virtual addresses, and no PCI device is touched. */
-static int start_eal(struct nt_dpdk *dpdk)
+/* Unless it is linked in, it is a plug-in, and those load only once the arguments are fixed. */
+static bool has_auxiliary_bus(void)
+{
+	glob_t found;
+
+	if (glob(RTE_EAL_PMD_PATH "/librte_bus_auxiliary.so*", 0, NULL, &found))
+		return rte_bus_find_by_name("auxiliary");
+	globfree(&found);
+	return true;
+}
+
+static int init_eal(struct nt_dpdk *dpdk, const struct nt_eal_conf *conf)
 {
 	struct nt_error *error = &dpdk->posix.fabric.error;
-	char lcores[32];
-	const char *args[MAX_EAL_ARGS] = {"nictune",
-					  "--no-pci",
-					  "--no-shconf",
-					  "--no-telemetry",
-					  "--iova-mode=va",
-					  "--log-level=*:error",
-					  lcores};
-	int count = 7;
-	json_t *arg;
-	size_t i;
+	int err = nt_eal_args_build(conf, error, &dpdk->eal_args);
 
-	snprintf(lcores, sizeof(lcores), "--lcores=0@%u", dpdk->posix.engine_cpu);
-	json_array_foreach (json_object_get(dpdk->conf, "eal"), i, arg) {
-		if (!json_is_string(arg) || count == MAX_EAL_ARGS - 1)
-			return nt_fail(error, -EINVAL, "`eal` must be a short list of strings");
-		args[count++] = json_string_value(arg);
-	}
+	if (err)
+		return err;
 	/* DPDK's default needs root. */
 	setenv("RUNTIME_DIRECTORY", dpdk->posix.run_dir, 1);
-	if (rte_eal_init(count, (char **)args) < 0)
+	if (rte_eal_init(dpdk->eal_args.count, dpdk->eal_args.values) < 0)
 		return nt_fail(error, -EIO, "DPDK did not start: %s", rte_strerror(rte_errno));
 	return 0;
+}
+
+static int start_eal(struct nt_dpdk *dpdk)
+{
+	struct nt_nic_conf nics[NT_MAX_NICS];
+	json_t *given = json_object_get(dpdk->conf, "eal");
+	int count = nt_nic_confs_parse(json_object_get(dpdk->conf, "nics"),
+				       &dpdk->posix.fabric.error, nics);
+
+	if (count < 0)
+		return count;
+	dpdk->nic_count = (unsigned)count;
+	for (int i = 0; i < count; i++)
+		dpdk->nics[i].conf = nics[i];
+
+	int claim = json_is_array(given) ? -1 : nt_hugepages_claim(NT_EAL_MEMORY_MIB * NT_MIB);
+	int err = init_eal(dpdk,
+			   &(struct nt_eal_conf){dpdk->posix.engine_cpu, given, nics,
+						 dpdk->nic_count, claim >= 0, has_auxiliary_bus()});
+
+	if (claim >= 0)
+		close(claim);
+	return err;
 }
 
 /* Probed one by one, because a --vdev that fails does not fail rte_eal_init(). */
@@ -227,8 +266,11 @@ int nt_dpdk_open(json_t *conf, struct nt_error *error, struct nt_fabric **out)
 		err = start_eal(dpdk);
 	if (!err)
 		err = probe_devices(dpdk);
+	if (!err)
+		err = nt_dpdk_nics_open(dpdk);
 	if (err) {
 		nt_error_set(error, "%s", dpdk->posix.fabric.error.text);
+		nt_dpdk_ports_close(dpdk);
 		nt_counters_close(dpdk->posix.counters);
 		nt_posix_fini(&dpdk->posix);
 		free(dpdk);

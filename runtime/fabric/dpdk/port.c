@@ -1,4 +1,4 @@
-/* Packet ports on ethdev. */
+/* Packet ports on ethdev: virtual links such as memif, and the way to the real ones of nic.h. */
 #include <string.h>
 
 #include <rte_ethdev.h>
@@ -10,8 +10,10 @@
 #define POOL_CACHE 256
 #define PACKETS_PER_CORE 4096
 #define LINK_TIMEOUT_MS 5000
+#define LINK_TRAINING_NS (15 * NT_S) /* for all real ports, which train side by side */
 
-static int port_alloc(struct nt_port *port, struct nt_packet *packets, unsigned count, uint32_t len)
+int nt_dpdk_port_alloc(struct nt_port *port, struct nt_packet *packets, unsigned count,
+		       uint32_t len)
 {
 	struct rte_mbuf *mbufs[NT_MAX_BURST];
 
@@ -25,7 +27,7 @@ static int port_alloc(struct nt_port *port, struct nt_packet *packets, unsigned 
 	return 0;
 }
 
-static void port_free(struct nt_port *port, const struct nt_packet *packets, unsigned count)
+void nt_dpdk_port_free(struct nt_port *port, const struct nt_packet *packets, unsigned count)
 {
 	for (unsigned i = 0; i < count; i++)
 		rte_pktmbuf_free(packets[i].handle);
@@ -55,6 +57,13 @@ static unsigned port_send(struct nt_port *port, const struct nt_packet *packets,
 	return rte_eth_tx_burst(self->id, self->queue, mbufs, (uint16_t)count);
 }
 
+static const char *driver_of(uint16_t id)
+{
+	struct rte_eth_dev_info info;
+
+	return rte_eth_dev_info_get(id, &info) ? "ethdev" : info.driver_name;
+}
+
 static int configure(struct nt_dpdk *dpdk, enum nt_role peer, uint16_t id)
 {
 	const struct nt_fabric *fabric = &dpdk->posix.fabric;
@@ -64,9 +73,9 @@ static int configure(struct nt_dpdk *dpdk, enum nt_role peer, uint16_t id)
 
 	for (uint16_t queue = 0; !err && queue < queues; queue++) {
 		dpdk->ports[peer][queue] = (struct nt_dpdk_port){
-			{port_alloc, port_free, port_receive, port_send,
+			{nt_dpdk_port_alloc, nt_dpdk_port_free, port_receive, port_send,
 			 nt_link_endpoint(fabric->role, queue), nt_link_endpoint(peer, queue),
-			 "ethdev", false},
+			 driver_of(id), false},
 			dpdk->packet_pool,
 			id,
 			queue,
@@ -79,12 +88,29 @@ static int configure(struct nt_dpdk *dpdk, enum nt_role peer, uint16_t id)
 	return err ? err : rte_eth_dev_start(id);
 }
 
+int nt_dpdk_nics_open(struct nt_dpdk *dpdk)
+{
+	for (unsigned i = 0; i < dpdk->nic_count; i++) {
+		int err = nt_nic_open(&dpdk->nics[i], &dpdk->posix.fabric.error);
+
+		if (err)
+			return err;
+		nt_nic_find_counters(&dpdk->nics[i], dpdk->posix.counters);
+	}
+	/* For its speed. A link that stays down fails only the runs that need it. */
+	for (unsigned i = 0; i < dpdk->nic_count; i++)
+		nt_nic_await_link(&dpdk->nics[i], LINK_TRAINING_NS / dpdk->nic_count);
+	return 0;
+}
+
 int nt_dpdk_ports_start(struct nt_fabric *fabric)
 {
 	struct nt_dpdk *dpdk = nt_dpdk_of(fabric);
 	const char *peer_name;
 	json_t *device;
 
+	if (!json_object_size(json_object_get(dpdk->conf, "ports")))
+		return 0;
 	dpdk->packet_pool =
 		rte_pktmbuf_pool_create("packets", PACKETS_PER_CORE * fabric->cores - 1, POOL_CACHE,
 					0, RTE_MBUF_DEFAULT_BUF_SIZE, SOCKET_ID_ANY);
@@ -116,9 +142,20 @@ static bool await_link(uint16_t id)
 	return false;
 }
 
+/* Its index, or -ENODEV. */
+static int nic_to(const struct nt_dpdk *dpdk, enum nt_role peer)
+{
+	for (unsigned i = 0; i < dpdk->nic_count; i++)
+		if (dpdk->nics[i].conf.leads_to[peer])
+			return (int)i;
+	return -ENODEV;
+}
+
 bool nt_dpdk_port_exists(const struct nt_fabric *fabric, enum nt_role peer)
 {
-	return ((const struct nt_dpdk *)fabric)->has_port[peer];
+	const struct nt_dpdk *dpdk = (const struct nt_dpdk *)fabric;
+
+	return dpdk->has_port[peer] || nic_to(dpdk, peer) >= 0;
 }
 
 int nt_dpdk_port_open(struct nt_fabric *fabric, enum nt_role peer, unsigned queue, unsigned queues,
@@ -126,7 +163,10 @@ int nt_dpdk_port_open(struct nt_fabric *fabric, enum nt_role peer, unsigned queu
 {
 	struct nt_dpdk *dpdk = nt_dpdk_of(fabric);
 	struct nt_dpdk_port *self = &dpdk->ports[peer][queue];
+	int nic = nic_to(dpdk, peer);
 
+	if (nic >= 0)
+		return nt_nic_port_open(fabric, &dpdk->nics[nic], peer, queue, queues, out);
 	if (!await_link(self->id))
 		return nt_fail(&fabric->error, -ENETDOWN, "the link to the %s is down",
 			       nt_role_name(peer));
@@ -134,27 +174,28 @@ int nt_dpdk_port_open(struct nt_fabric *fabric, enum nt_role peer, unsigned queu
 	for (unsigned i = 0; i <= RING_DESCRIPTORS / NT_MAX_BURST; i++) {
 		struct nt_packet stale[NT_MAX_BURST];
 
-		port_free(&self->port, stale, port_receive(&self->port, stale, NT_MAX_BURST));
+		nt_dpdk_port_free(&self->port, stale,
+				  port_receive(&self->port, stale, NT_MAX_BURST));
 	}
 	*out = &self->port;
 	return 0;
 }
 
-static bool is_memif(uint16_t id)
+int nt_dpdk_port_connect(struct nt_fabric *fabric, struct nt_port *port)
 {
-	struct rte_eth_dev_info info;
-
-	return rte_eth_dev_info_get(id, &info) == 0 && strcmp(info.driver_name, "net_memif") == 0;
+	return port->receive == port_receive ? 0 : nt_nic_port_connect(fabric, port);
 }
 
 bool nt_dpdk_ports_close(struct nt_dpdk *dpdk)
 {
 	bool all_closed = true;
 
+	for (unsigned i = 0; i < dpdk->nic_count; i++)
+		nt_nic_close(&dpdk->nics[i]);
 	for (int peer = 0; peer < NT_ROLES; peer++) {
 		uint16_t id = dpdk->ports[peer][0].id;
 
-		if (dpdk->has_port[peer] && is_memif(id)) {
+		if (dpdk->has_port[peer] && strcmp(driver_of(id), "net_memif") == 0) {
 			all_closed = false;
 		} else if (dpdk->has_port[peer]) {
 			rte_eth_dev_stop(id);
