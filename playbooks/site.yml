@@ -7,10 +7,12 @@
 #   nictune_work_dir      a new private folder on disk, for building
 #   nictune_owns_run_dir  false where it uses another node's folders
 #   nictune_has_journals  whether results are to be collected from it
+#   check_node            optionally, what the role `check` has found before
 # Everything goes through `raw` and `script`, so nodes need no Python.
 - name: Run jobs on a testbed
   hosts: all
   any_errors_fatal: true
   roles:
-    - check
+    - role: check
+      when: check_node is not defined
     - run

@@ -71,8 +71,7 @@ struct nt_load_conf rdma_load_conf(struct nt_run *run, const struct rdma_shape *
 	struct nt_load_conf conf = nt_run_load_conf(run);
 
 	conf.depth = shape->depth * shape->qps;
-	conf.silence = ": the network drops the packets, or the peer is stopped (check the link, "
-		       "the route, and the MTU on every hop)";
+	conf.silence = shape->silence;
 	return conf;
 }
 
@@ -99,6 +98,11 @@ static int read_shape(struct nt_run *run, struct rdma_shape *shape)
 	shape->threads = (unsigned)nt_run_number(run, "threads", 1, NT_MAX_CORES);
 	shape->clients = (unsigned)nt_run_number(run, "clients", 1,
 						 shape->requester == NT_CLIENT ? MAX_CLIENTS : 1);
+	snprintf(shape->silence, sizeof(shape->silence),
+		 " (%s of %u B on %s-%s): the network drops the packets, or the peer is stopped; "
+		 "check the link, the route, and the MTU on every hop",
+		 nt_opcode_name(code), shape->size, nt_role_name(shape->requester),
+		 nt_role_name(shape->responder));
 	return 0;
 }
 

@@ -32,6 +32,7 @@ class Ping(BaseModel):
 
 class Visit(BaseModel):
     facts: dict[str, Facts] = {}  # by node, for those that answered
+    checks: dict[str, dict[str, Any]] = {}  # likewise, what the role `check` found
     problems: list[Problem] = []
     pings: list[Ping] = []
     left_out: list[str] = []  # clients with errors, where others can stand in
@@ -96,8 +97,9 @@ def visit_card(card: Card, installs: bool = False) -> Visit:
     for node in card.nodes:
         if output := playbook.outputs.get((SURVEY_TASK, node.name)):
             visit.facts[node.name] = parse_facts(output["stdout"])
-            found: dict[str, Any] = playbook.outputs[CHECK_TASK, node.name]["ansible_facts"]
-            visit.problems += _lacking(node.name, found["check_node"]["missing"])
+            found = playbook.outputs[CHECK_TASK, node.name]["ansible_facts"]["check_node"]
+            visit.checks[node.name] = found
+            visit.problems += _lacking(node.name, found["missing"])
         else:
             failure = next((one for one in playbook.failures if one.host == node.name), None)
             visit.problems.append(_lost(node, failure))

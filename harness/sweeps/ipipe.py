@@ -48,7 +48,8 @@ SLOW = replace(
     bursts=(8, 32),
     works_ns=(0, 1_000, 10_000, 100_000),
     working_sets=(),
-    accel_sizes=(64, 4 * KIB),
+    dma_sizes=(64, 64 * KIB),
+    accel_sizes=(4 * KIB,),
 )
 
 

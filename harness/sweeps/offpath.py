@@ -12,7 +12,8 @@ from nictune.harness.testbed import Rdma, Testbed
 from nictune.models.refine import bends
 
 RATE = {"depth": 64, "batch": 16, "doorbell": 16}
-LARGE = {"depth": 2}
+# Where such requests fail altogether, that is a finding and no reason to end the tune.
+LARGE = {"depth": 2, "may_fail": True}
 ONE_SIDED = ("read", "write")
 VERBS = (("read", "rc"), ("write", "rc"), ("send", "rc"), ("send", "ud"))
 SOFTWARE_MAX_BYTES = 8 * MIB  # rxe's limit; a card's own is found by asking for more
@@ -95,10 +96,11 @@ def _large(testbed: Testbed, rdma: Rdma, effort: Effort) -> Iterator[Task]:
 
 def _mtu(testbed: Testbed, rdma: Rdma, effort: Effort) -> Iterator[Task]:
     """A byte past a multiple of the PCIe MTU costs a whole packet's header."""
-    # A software device has no PCIe, so one path is enough to show that.
-    for path in testbed.paths[:1] if rdma.is_software else testbed.paths:
+    # A software device has no PCIe, so a few points do.
+    multiples = effort.mtu_multiples[::8] if rdma.is_software else effort.mtu_multiples
+    for path in testbed.paths:
         shape = RATE | {"threads": min(4, testbed.cores(path.partition("-")[0])), "qps": 2}
-        for multiple, past in product(effort.mtu_multiples, (0, 8)):
+        for multiple, past in product(multiples, (0, 8)):
             yield rdma_point(testbed, "mtu", path, "write", 64 * multiple + past, **shape)
 
 

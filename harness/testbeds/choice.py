@@ -71,8 +71,14 @@ class Choice:
         if self.is_local:
             return local.local_testbed()
         testbed = remote_testbed(visit.usable(self.card()), visit.facts)
+        # So that no playbook looks for the packages and the build again.
+        members = [
+            replace(one, variables={**one.variables, "check_node": visit.checks[one.host]})
+            for one in testbed.members
+        ]
         # The guest runs on this computer's CPUs.
-        return testbed if self.is_inventory else replace(testbed, locks=[local.NAME])
+        locks = testbed.locks if self.is_inventory else [local.NAME]
+        return replace(testbed, members=members, locks=locks)
 
 
 def choose_all(testbed: str, card: str | None = None) -> list[Choice]:

@@ -75,7 +75,6 @@ def _devices(node: Node, card: Card, facts: Facts) -> dict[str, Any]:
     devices = {
         "shares_memory": False,
         "verbs": verbs,
-        "eal": ["--no-huge", "-m", "384"],
         "nics": _nics(node, card),
     }
     if card.soc and node.role != "client":

@@ -43,6 +43,8 @@ links() {
 }
 
 net=/proc/sys/net
+# Soft-RoCE answers a read with all its packets at once, and a veth drops those that do not fit.
+echo 65536 >$net/core/netdev_max_backlog
 # The packet links must carry nothing but what a test sends.
 echo 1 >$net/ipv6/conf/default/disable_ipv6
 # Each link speaks ARP for its own address alone, and takes packets from this kernel's others.

@@ -64,7 +64,7 @@ json_t *nt_fabric_describe(struct nt_fabric *fabric);
 
 /*
  * The devices' running counts by name, as a new reference: `pause_frames`, `ecn_marks`,
- * `retransmits` and `pcie_packets.COUNTER`, each only where it exists.
+ * `retransmits`, `port_drops` and `pcie_packets.COUNTER`, each only where it exists.
  */
 json_t *nt_fabric_count(struct nt_fabric *fabric);
 void nt_fabric_close(struct nt_fabric *fabric);

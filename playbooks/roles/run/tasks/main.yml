@@ -8,14 +8,17 @@
   block:
     # This fails if either is there already, so neither can be another user's.
     - name: Make the folders
-      ansible.builtin.raw: mkdir -m 700 {{ nictune_run_dir }} {{ nictune_work_dir }}
+      ansible.builtin.raw: >-
+        mkdir -m 700 {{ nictune_run_dir }} {{ nictune_work_dir }} &&
+        if [ -d {{ check_node.build | quote }}/bin ]; then echo BUILT; fi
       when: nictune_owns_run_dir
+      register: run_folders
       changed_when: true
 
     - name: Build
       ansible.builtin.import_role:
         name: build
-      when: nictune_owns_run_dir and not check_node.built
+      when: nictune_owns_run_dir and not run_is_built
 
     - name: Copy the jobs and the settings
       ansible.builtin.script:

@@ -1,6 +1,8 @@
 ---
+run_is_built: "{{ 'BUILT' in run_folders.stdout | default('') }}"
+
 run_build: >-
-  {{ check_node.build if check_node.built or nictune_keeps_build else nictune_work_dir ~ '/build' }}
+  {{ check_node.build if run_is_built or nictune_keeps_build else nictune_work_dir ~ '/build' }}
 
 run_command:
   - timeout
