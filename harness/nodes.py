@@ -9,7 +9,6 @@ from pydantic import BaseModel, ConfigDict, Field, IPvAnyAddress, field_validato
 Role = Literal["client", "host", "soc"]
 MAX_WORKERS = 16
 PCI_PATTERN = r"^([0-9a-fA-F]{4,8}:)?[0-9a-fA-F]{2}:[0-9a-fA-F]{2}\.[0-7]$"
-Count = Annotated[int, Field(strict=True)]
 
 
 def _full_pci(address: Any) -> Any:
@@ -30,7 +29,7 @@ class Port(BaseModel):
     interface: str | None = Field(None, pattern=r"^[\w.-]{1,15}$")  # through af_packet
     args: str = Field("", pattern=r"^[\w=,.:\[\]-]*$")
     address: IPv4Address
-    queues: Count = Field(1, ge=1, le=MAX_WORKERS)
+    queues: int = Field(1, ge=1, le=MAX_WORKERS)
     rss: bool = True
     mac: str | None = None
     peers: tuple[Role, ...] = ("client", "host", "soc")
@@ -58,12 +57,12 @@ class Port(BaseModel):
 class Variables(BaseModel):
     """Each is written with `nictune_` before it. docs/inventories.md explains them."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
     address: IPvAnyAddress
-    gid_index: Count | None = Field(None, ge=0, le=255)
-    traffic_class: Count = Field(0, ge=0, le=255)
-    cpus: tuple[Annotated[Count, Field(ge=0, lt=1024)], ...] | None = Field(
+    gid_index: int | None = Field(None, ge=0, le=255)
+    traffic_class: int = Field(0, ge=0, le=255)
+    cpus: tuple[Annotated[int, Field(ge=0, lt=1024)], ...] | None = Field(
         None, min_length=1, max_length=MAX_WORKERS
     )
     ports: tuple[Port, ...] = ()
@@ -71,10 +70,33 @@ class Variables(BaseModel):
     host: str | None = None
     jump: bool | None = None
     clients: tuple[str, ...] | None = Field(None, min_length=1)
-    control_port: Count = Field(18590, ge=1, le=65535)
+    control_port: int = Field(18590, ge=1, le=65535)
     home: str | None = Field(None, pattern=r"^/[\w/. @+-]*$")
 
     _pci = field_validator("doca_pci", mode="before")(_full_pci)
+
+    @field_validator("cpus", mode="before")
+    @classmethod
+    def _as_linux_lists_them(cls, cpus: Any) -> Any:
+        """Such as 2-5,8, or 3."""
+        if not isinstance(cpus, str | int):
+            return cpus
+        ranges = [
+            re.fullmatch(r"(\d{1,4})(?:-(\d{1,4}))?", p.strip()) for p in str(cpus).split(",")
+        ]
+        if not all(ranges):
+            raise ValueError("it must be a list such as [2, 3] or 2-5,8")
+        return [n for r in ranges if r for n in range(int(r[1]), int(r[2] or r[1]) + 1)]
+
+    @field_validator("cpus")
+    @classmethod
+    def _each_once(cls, cpus: tuple[int, ...] | None) -> tuple[int, ...] | None:
+        return cpus and tuple(dict.fromkeys(cpus))
+
+    @field_validator("clients", mode="before")
+    @classmethod
+    def _one_or_several(cls, clients: Any) -> Any:
+        return clients.replace(",", " ").split() if isinstance(clients, str) else clients
 
     @field_validator("address", mode="before")
     @classmethod

@@ -44,16 +44,15 @@ class Sweep(Subject):
         return Rate(float(np.mean([rate.log for rate in near])), float(spread))
 
     def least(self) -> Estimate:
-        """The first place that is on the plateau, after the last that clearly falls short of it."""
+        """The first place on the plateau. It may be any after the last that clearly falls short."""
         plateau, rates = self.plateau(), self.rates()
         rising = range(int(np.argmax(self.logs)) + 1)
         short = [at for at in rising if plateau.beats(rates[at], self.sigmas())]
-        if not short:
-            return Estimate.exact(self.places[0])
-        after = rising[short[-1] + 1 :]
+        after = rising[short[-1] + 1 :] if short else rising
         first = next(at for at in after if not plateau.beats(rates[at]))
         sure = next(at for at in after if rates[at].log >= plateau.log - WORTHWHILE)
-        return Estimate.of(self.places[first], self.places[short[-1]], self.places[sure])
+        low = self.places[short[-1] if short else 0]
+        return Estimate.of(self.places[first], low, self.places[sure])
 
 
 def knob_repeats(rows: pd.DataFrame, column: str) -> tuple[Floats, list[Floats]]:

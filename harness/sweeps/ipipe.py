@@ -49,7 +49,7 @@ SLOW = replace(
     works_ns=(0, 1_000, 10_000, 100_000),
     working_sets=(),
     dma_sizes=(64, 64 * KIB),
-    accel_sizes=(4 * KIB,),
+    accel_sizes=(),
 )
 
 

@@ -13,6 +13,11 @@ TOLERANCE = 0.03
 SOFTWARE_RDMA_WINDOW_FACTOR = 3
 
 
+# A setting follows from these few points alone, and they are quick, so they get more repeats.
+KNOB_PROBES = ("doorbell", "depth", "skew")
+KNOB_REPS_FACTOR = 3
+
+
 @dataclass(frozen=True)
 class Pace:
     window_us: int
@@ -64,7 +69,11 @@ class Plan:
         rdma = self.testbed.rdma
         if rdma:
             points += offpath.rdma_points(self.testbed, rdma, self._offpath)
-        jobs = [self._job("probes", points)]
+        jobs = [self._job("probes", (p for p in points if p["probe"] not in KNOB_PROBES))]
+        if rdma:
+            knobs = self._job("knobs", (p for p in points if p["probe"] in KNOB_PROBES))
+            reps = KNOB_REPS_FACTOR * knobs.min_reps
+            jobs.append(knobs.model_copy(update={"min_reps": reps, "max_reps": reps}))
         if rdma and rdma.has_perftest:
             pairs = offpath.crosscheck_pairs(self.testbed, rdma)
             groups = [[timed(task, task["window_us"]) for task in pair] for pair in pairs]

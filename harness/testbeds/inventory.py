@@ -17,6 +17,7 @@ from pydantic import ValidationError
 from nictune.harness.errors import InputError, first_problem
 from nictune.harness.files import read_text
 from nictune.harness.nodes import Node, Variables
+from nictune.harness.paths import ROOT
 from nictune.harness.testbed import ROLES
 
 PREFIX = "nictune_"
@@ -26,6 +27,7 @@ MAX_CLIENTS = 16
 TIMEOUT_S = 30
 # A name becomes a folder's, and an option of ssh's.
 NAME_PATTERN = r"\w[\w.:-]{0,99}"
+PLUGINS = {".yaml": "yaml", ".yml": "yaml", ".json": "yaml", ".ini": "ini"}
 KEY_FILES = ("ansible_ssh_private_key_file", "ansible_private_key_file")
 
 
@@ -43,48 +45,52 @@ class Card:
         return [self.host, *([self.soc] if self.soc else []), *self.clients]
 
 
-def _complaint(errors: str) -> str:
+def _complaint(errors: str, copy: Path) -> str:
     """Ansible says what is wrong and where in its first warning, and then only its effects."""
-    said = re.search(r"(?s)Failed to parse inventory with .*? plugin: (.*?)(?:\n\[|\Z)", errors)
-    text = said[1] if said else errors.rpartition("[ERROR]:")[2]
-    line = re.search(r"Origin: .*?:(\d+):\d+\n", text)
-    reason = " ".join(text.partition("\n\n")[0].partition("Origin:")[0].split())[:300]
-    return f"line {line[1]}: {reason}" if line else reason
+    said = re.search(r"Failed to parse inventory with .*? plugin: (.*)|\[ERROR\]: (.*)", errors)
+    reason = said[1] or said[2] if said else errors.strip().rpartition("\n")[2]
+    place = re.search(rf"Origin: {re.escape(str(copy.parent))}/(.*?):(\d+)", errors)
+    where = f"{place[1]}, line {place[2]}: ".removeprefix(f"{copy.name}, ") if place else ""
+    return where + reason.replace(str(copy), "it")[:300]
+
+
+def _list(copy: Path, plugins: str) -> subprocess.CompletedProcess[str]:
+    settings = {
+        "ANSIBLE_HOME": str(copy.parent),
+        "ANSIBLE_CONFIG": str(ROOT / "playbooks" / "ansible.cfg"),
+        "ANSIBLE_INVENTORY_ENABLED": plugins,
+        "ANSIBLE_INVENTORY_UNPARSED_FAILED": "true",
+        "ANSIBLE_DUPLICATE_YAML_DICT_KEY": "error",
+        "ANSIBLE_NOCOLOR": "true",
+        "LC_ALL": "C.UTF-8",
+    }
+    return subprocess.run(
+        [sys.executable, "-P", "-m", "ansible", "inventory", "--list", "-i", copy],
+        env=os.environ | settings,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=TIMEOUT_S,
+    )
 
 
 def _listing(path: Path) -> dict[str, Any]:
     """As Ansible itself reads the file, with the group_vars and host_vars beside it."""
-    if len(read_text(path)) > MAX_CHARACTERS:
+    text = read_text(path)
+    if len(text) > MAX_CHARACTERS:
         raise InputError(f"{path} is over the limit of 1 MiB for an inventory")
-    with tempfile.TemporaryDirectory(prefix="nictune-") as home:
-        is_yaml = path.suffix.lower() in (".yaml", ".yml", ".json")
-        settings = {
-            "ANSIBLE_HOME": home,
-            # Never `script`, which would run a file that happens to be executable.
-            "ANSIBLE_INVENTORY_ENABLED": "yaml" if is_yaml else "ini",
-            "ANSIBLE_YAML_FILENAME_EXT": ",".join({path.suffix, ".yaml", ".yml", ".json"}),
-            "ANSIBLE_INVENTORY_UNPARSED_FAILED": "true",
-            "ANSIBLE_DUPLICATE_YAML_DICT_KEY": "error",
-            "ANSIBLE_NOCOLOR": "true",
-            "LC_ALL": "C.UTF-8",
-        }
-        # Ansible would read a `$` or a comma in the path as its own syntax.
-        (Path(home) / "folder").symlink_to(path.absolute().parent)
-        command = [sys.executable, "-P", "-m", "ansible", "inventory", "--list", "-i"]
+    # A copy, since Ansible trips over a byte-order mark, and over a `$` or a comma in a path.
+    with tempfile.TemporaryDirectory(prefix="nictune-") as scratch:
+        copy = Path(scratch, "inventory")
+        copy.write_bytes(text.encode())
+        for name in ("group_vars", "host_vars"):
+            copy.with_name(name).symlink_to(path.absolute().with_name(name))
         try:
-            done = subprocess.run(
-                [*command, f"{home}/folder/{path.name}"],
-                env=os.environ | settings,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                timeout=TIMEOUT_S,
-            )
+            done = _list(copy, PLUGINS.get(path.suffix.lower(), "yaml,ini"))
         except subprocess.TimeoutExpired:
             raise InputError(f"{path}: Ansible could not read it in {TIMEOUT_S} s") from None
     if done.returncode:
-        reason = _complaint(done.stderr).replace(f"{home}/folder/", "")
-        raise InputError(f"{path} is not an inventory: {reason}")
+        raise InputError(f"{path} is not an inventory: {_complaint(done.stderr, copy)}")
     return dict(json.loads(done.stdout))
 
 

@@ -107,6 +107,15 @@ static void release_conn_port(void *arg)
 		nt_conn_port_close(*port);
 }
 
+static int report_conn_port(struct nt_run *run, void *arg)
+{
+	const struct nt_conn *conn = arg;
+
+	nt_run_metric(run, "port_sends", (double)conn->stats.requests);
+	nt_run_metric(run, "port_doorbells", (double)conn->stats.doorbells);
+	return 0;
+}
+
 static int open_conn_port(struct nt_run *run, enum nt_role peer, unsigned queue,
 			  struct nt_port **out)
 {
@@ -128,7 +137,7 @@ static int open_conn_port(struct nt_run *run, enum nt_role peer, unsigned queue,
 	*out = *held;
 	(*out)->local = nt_link_endpoint(run->role, queue);
 	(*out)->peer = nt_link_endpoint(peer, queue);
-	return 0;
+	return nt_run_on_finish(run, report_conn_port, conn);
 }
 
 static int connect_port(struct nt_run *run, void *port)

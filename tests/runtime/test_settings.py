@@ -8,6 +8,7 @@ from nodes import TESTBED, Nodes, program, run_tasks
 
 from nictune.harness.workloads import (
     KV_PEAK,
+    RDMA_SETTINGS,
     REPLICATE_DEFLATE,
     REPLICATE_PLAIN,
     USED_SETTINGS,
@@ -101,7 +102,22 @@ def test_a_setting_in_the_file_changes_the_run(tmp_path, name, workload, observe
 
 
 def test_every_setting_that_the_apps_use_is_covered():
-    assert {effect[0] for effect in EFFECTS} == USED_SETTINGS
+    """tests/softroce/test_verbs.py has those that need RDMA."""
+    shared = {name for name in USED_SETTINGS if not name.startswith(RDMA_SETTINGS)}
+    assert {effect[0] for effect in EFFECTS} == shared
+
+
+@pytest.mark.parametrize("side", ["host", "soc"])
+def test_the_least_range_widens_the_rings(tmp_path, side):
+    """A reader publishes its head every half ring. This file makes 2 to 4 MiB of messages."""
+    (tmp_path / "input").write_bytes(bytes(16 * FILE_BYTES))
+    chunks = {"chunk_bytes.soc-host.dma_read": 256}
+    tasks = [
+        REPLICATE_PLAIN.task(TESTBED, 1, input=str(tmp_path / "input"), settings=own)
+        for own in (chunks, chunks | {f"min_range_bytes.{side}": 2**24})
+    ]
+    narrow, wide = (one.metrics["soc"] for one in run_tasks("replicate", tasks))
+    assert narrow["channel_head_updates"] > 0 == wide["channel_head_updates"]
 
 
 def test_c_and_python_agree_on_defaults_and_ranges():

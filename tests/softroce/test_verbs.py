@@ -9,7 +9,7 @@ from guests import BUILD, GuestNodes, guest_testbed, run_in_guest, shell
 from nodes import wait_for
 
 from nictune.harness.sweeps.plan import Plan
-from nictune.harness.sweeps.points import dma_point, rdma_point, timed
+from nictune.harness.sweeps.points import dma_point, echo_point, rdma_point, timed
 from nictune.harness.sweeps.rows import measurement_rows, read_perftest
 from nictune.harness.workloads import KV_PEAK, REPLICATE_DEFLATE, REPLICATE_PLAIN
 from nictune.models.table import PATHS
@@ -26,7 +26,7 @@ def test_the_conformance_suite_passes(guest):
 
 def test_each_kind_of_point_gives_rows(guest, testbed):
     kinds = {}
-    for (task,) in Plan(testbed, True, 1).coarse_jobs()[0].groups:
+    for (task,) in (one for job in Plan(testbed, True, 1).coarse_jobs()[:2] for one in job.groups):
         beside = task.get("beside", {})
         key = [task.get(k) for k in ("probe", "path", "op", "connection")]
         if task["kind"] == "rdma" and task["size"] <= 4096:
@@ -82,7 +82,7 @@ def test_what_the_device_cannot_do_is_missing(guest, testbed):
 
 
 def test_perftest_runs_the_same_points(guest, testbed):
-    groups = Plan(testbed, True, 1).coarse_jobs()[1].groups
+    groups = Plan(testbed, True, 1).coarse_jobs()[2].groups
     tasks = [task | {"window_us": 1000, "iterations": 200} for task in groups[0] + groups[2]]
     outcomes = read_perftest(run_in_guest(guest, testbed, "probe", tasks))
     rows = list(measurement_rows(testbed, outcomes))
@@ -96,13 +96,13 @@ def test_perftest_runs_the_same_points(guest, testbed):
 
 
 def test_replicate_moves_a_file_over_verbs_alone(guest, testbed):
-    shell(guest, "seq 150000 >/tmp/original")
-    files = [{"input": "/tmp/original", "output": f"/tmp/copy{n}"} for n in range(2)]
+    shell(guest, "seq 150000 >/run/original")
+    files = [{"input": "/run/original", "output": f"/run/copy{n}"} for n in range(2)]
     workloads = (REPLICATE_PLAIN, REPLICATE_DEFLATE)
     tasks = [one.task(testbed, 1, **own) for one, own in zip(workloads, files, strict=True)]
     for outcome in run_in_guest(guest, testbed, "replicate", tasks):
         assert outcome.metrics["soc"]["dma_rdma_ops"] > 0 == outcome.metrics["soc"]["dma_core_ops"]
-    shell(guest, "cmp /tmp/original /tmp/copy0 && cmp /tmp/original /tmp/copy1")
+    shell(guest, "cmp /run/original /run/copy0 && cmp /run/original /run/copy1")
 
 
 def test_the_channel_follows_the_doorbell_batch_and_the_depth(guest, testbed):
@@ -113,6 +113,21 @@ def test_the_channel_follows_the_doorbell_batch_and_the_depth(guest, testbed):
     single, batched, shallow = (soc["dma_rdma_ops"] - soc["rdma_doorbells"] for soc in socs)
     # The last few may not have been submitted when the run stopped.
     assert max(single, shallow) <= 4 < 32 < batched
+
+
+def test_each_side_posts_with_its_own_doorbell_batch(guest, testbed):
+    arms = [{}, {"doorbell_batch.client": 32}, {"doorbell_batch.host": 32}]
+    points = [echo_point(testbed, "echo", "client-host", size=64, batch=32, depth=64)] * len(arms)
+    tasks = [timed(p, 10_000) | {"settings": arm} for p, arm in zip(points, arms, strict=True)]
+    batched = [
+        {
+            name
+            for name, m in one.metrics.items()
+            if m.get("port_doorbells", 0) < m.get("port_sends", 0)
+        }
+        for one in run_in_guest(guest, testbed, "probe", tasks)
+    ]
+    assert batched == [set(), {"client"}, {"host"}]
 
 
 def test_kv_answers_rightly_over_verbs(guest, testbed):
@@ -237,10 +252,10 @@ def test_a_stranger_learns_no_memory_key(guest, testbed):
         wait_for(lambda: shell(guest, f"bash -c 'exec 3<>{endpoint} && echo up' || true"))
         heard = shell(guest, f"bash -c 'exec 3<>{endpoint}; cat >&3; cat <&3'", hello + "\n")
         # One that only listens, for the whole of the run.
-        command = f"(timeout 20 bash -c 'exec 3<>{endpoint}; cat <&3' >/tmp/heard 2>&1 &)"
-        shell(guest, f"{command}; until [ -s /tmp/heard ]; do sleep 0.1; done")
+        command = f"(timeout 20 bash -c 'exec 3<>{endpoint}; cat <&3' >/run/heard 2>&1 &)"
+        shell(guest, f"{command}; until [ -s /run/heard ]; do sleep 0.1; done")
         (outcome,) = nodes.start(["soc"]).outcomes()
         assert "offers" not in json.dumps(nodes.journal().entries)
     assert outcome.metrics["client"]["mops"] > 0
-    for text in (heard, shell(guest, "cat /tmp/heard")):
+    for text in (heard, shell(guest, "cat /run/heard")):
         assert [set(json.loads(line)) for line in text.split()] == [{"type", "challenge"}]

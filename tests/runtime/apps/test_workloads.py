@@ -20,7 +20,7 @@ def random_settings(rng):
     settings = {}
     for name in sorted(USED_SETTINGS):
         setting = SETTINGS[name]
-        odd = setting.nearest(setting.default * rng.random())
+        odd = setting.nearest((setting.default or setting.max) * rng.random())
         settings[name] = rng.choice([setting.min, setting.max, setting.default, odd])
     return settings
 
