@@ -77,9 +77,9 @@ class Plan:
         if rdma and rdma.has_perftest:
             pairs = offpath.crosscheck_pairs(self.testbed, rdma)
             groups = [[timed(task, task["window_us"]) for task in pair] for pair in pairs]
-            reps = dict.fromkeys(("min_reps", "max_reps"), self._offpath.crosscheck_reps)
+            fixed = dict.fromkeys(("min_reps", "max_reps"), self._offpath.crosscheck_reps)
             jobs.append(
-                Job(name="perftest", program="probe", seed=self.seed, groups=groups, **reps)
+                Job(name="perftest", program="probe", seed=self.seed, groups=groups, **fixed)
             )
         return jobs
 

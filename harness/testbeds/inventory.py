@@ -12,6 +12,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+import yaml
 from pydantic import ValidationError
 
 from nictune.harness.errors import InputError, first_problem
@@ -49,9 +50,18 @@ def _complaint(errors: str, copy: Path) -> str:
     """Ansible says what is wrong and where in its first warning, and then only its effects."""
     said = re.search(r"Failed to parse inventory with .*? plugin: (.*)|\[ERROR\]: (.*)", errors)
     reason = said[1] or said[2] if said else errors.strip().rpartition("\n")[2]
-    place = re.search(rf"Origin: {re.escape(str(copy.parent))}/(.*?):(\d+)", errors)
-    where = f"{place[1]}, line {place[2]}: ".removeprefix(f"{copy.name}, ") if place else ""
-    return where + reason.replace(str(copy), "it")[:300]
+    return reason.replace(f"{copy}:", "line ").replace(f"{copy.parent}/", "")[:300]
+
+
+def _yaml_place(text: str) -> str:
+    """Ansible does not say where a file's syntax is wrong."""
+    try:
+        yaml.compose(text, yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        return f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+    except (yaml.YAMLError, RecursionError):
+        pass
+    return ""
 
 
 def _list(copy: Path, plugins: str) -> subprocess.CompletedProcess[str]:
@@ -90,7 +100,8 @@ def _listing(path: Path) -> dict[str, Any]:
         except subprocess.TimeoutExpired:
             raise InputError(f"{path}: Ansible could not read it in {TIMEOUT_S} s") from None
     if done.returncode:
-        raise InputError(f"{path} is not an inventory: {_complaint(done.stderr, copy)}")
+        reason = _complaint(done.stderr, copy)
+        raise InputError(f"{path}{_yaml_place(text) if 'YAML' in reason else ''}: {reason}")
     return dict(json.loads(done.stdout))
 
 
