@@ -10,7 +10,7 @@ static void detach_all(struct nt_fabric *fabric, void *handles[NT_PROVIDERS])
 	const struct nt_providers *all = fabric->providers;
 
 	for (int id = 0; id < NT_PROVIDERS; id++) {
-		if (handles[id])
+		if (handles[id] && all->open[id])
 			all->open[id]->detach(all->states[id], handles[id]);
 		handles[id] = NULL;
 	}

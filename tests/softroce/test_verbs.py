@@ -220,12 +220,18 @@ def test_some_loss_shows_in_the_counters(guest, testbed):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"gid_index": 0}, "GID 0 of rxe_host is fe80::ff:fe00:2, and the GID for 192.0.2.2 is number 1"),
+        (
+            {"gid_index": 0},
+            "GID 0 of rxe_host is fe80::ff:fe00:2, and the GID for 192.0.2.2 is number 1",
+        ),
         ({"gid_index": 9}, "GID 9 of rxe_host is empty, and the GID for 192.0.2.2 is number 1"),
         ({"address": "192.0.2.9"}, "no interface has the address 192.0.2.9"),
-        ({"address": "127.0.0.1"}, "none of the 3 RDMA devices has a RoCE v2 GID for 127.0.0.1 on lo"),
+        (
+            {"address": "127.0.0.1"},
+            "none of the 3 RDMA devices has a RoCE v2 GID for 127.0.0.1 on lo",
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_wrong_gid_or_address_is_named(guest, changes, message):
     testbed = guest_testbed(guest, host=changes)
     with GuestNodes(guest, testbed, "probe", []) as nodes:
