@@ -66,6 +66,7 @@ class Variables(BaseModel):
         None, min_length=1, max_length=MAX_WORKERS
     )
     ports: tuple[Port, ...] = ()
+    doca: bool = True
     doca_pci: str | None = Field(None, pattern=PCI_PATTERN)
     host: str | None = None
     jump: bool | None = None

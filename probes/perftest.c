@@ -19,15 +19,16 @@
 
 #define POLL_US 20000
 #define LISTEN_TIMEOUT_NS (15 * NT_S)
-#define RUN_TIMEOUT_NS (50 * NT_S)
+#define RUN_TIMEOUT_NS (30 * NT_S)
 #define MAX_WORDS 40
+#define STRICT_ORDER "--disable_pcie_relaxed"
 
 struct tool {
 	struct nt_run *run;
 	const char *name;
 	json_t *facts;
 	pid_t pid; /* 0 once it has ended */
-	int status, output;
+	int status, output, port;
 	uint64_t deadline_ns;
 	char text[32 * NT_KIB];
 };
@@ -154,11 +155,13 @@ static int start(struct tool *self, int port, const char *server)
 		return -EINVAL;
 	snprintf(line, sizeof(line),
 		 "setpriv --pdeathsig KILL taskset -c %d %s -F -d %s -i %d -x %d --tclass=%d -p %d "
-		 "%s=%s -s %llu -n %llu %s %s",
+		 "%s=%s -s %llu -n %llu %s %s %s",
 		 cpu, self->name, device, device_port, gid_index, traffic_class, port, bind,
 		 address, (unsigned long long)nt_run_number(self->run, "size", 1, 8 * NT_MIB),
 		 (unsigned long long)nt_run_number(self->run, "iterations", 5, 100000000),
-		 strstr(self->name, "_bw") ? "-t 128 --noPeak" : "", server);
+		 strstr(self->name, "_bw") ? "-t 128 --noPeak" : "",
+		 /* As for our own memory. */
+		 strstr(self->text, STRICT_ORDER) ? STRICT_ORDER : "", server);
 	return spawn(self, line);
 }
 
@@ -195,8 +198,13 @@ static int watch(void *arg)
 	struct tool *self = arg;
 
 	usleep(POLL_US);
-	return has_ended(self) || nt_now_ns(self->run->fabric) > self->deadline_ns ? NT_DONE
-										   : NT_BUSY;
+	if (has_ended(self) && self->status == 0)
+		return NT_DONE;
+	if (self->pid && nt_now_ns(self->run->fabric) < self->deadline_ns)
+		return NT_BUSY;
+	return nt_fail(self->run->error, -EIO,
+		       "%s %s; it needs the host's TCP port %d, which a firewall may bar",
+		       self->name, self->pid ? "did not finish" : "failed", self->port);
 }
 
 static int report(struct nt_run *run, void *arg)
@@ -217,6 +225,7 @@ static int request(struct tool *self)
 
 	int err = start(self, port, server);
 
+	self->port = port;
 	self->deadline_ns = nt_now_ns(run->fabric) + RUN_TIMEOUT_NS;
 	if (!err)
 		err = nt_run_worker(run, watch, self, true);

@@ -157,7 +157,7 @@ static int add_load(struct nt_run *run, struct echo *echo, struct nt_load_conf *
 	if (strcmp(echo->port->driver, "net_memif") != 0)
 		nt_run_note(run, "driver", echo->port->driver);
 	if (echo->port->lossy) {
-		conf->lossy = true;
+		conf->lossy = conf->in_order = true;
 		conf->timeout_ns = LOSS_TIMEOUT_NS + conf->depth * echo->work_ns;
 		conf->silence = echo->silence;
 	}

@@ -195,7 +195,7 @@ static int add_requester(struct nt_run *run, const struct rdma_shape *shape, uns
 	if (!self || !(self->pattern = nt_run_alloc(run, NT_MEMORY_PLAIN, shape->size)))
 		return -ENOMEM;
 	nt_fill_pattern(self->pattern, shape->size, run->seed);
-	conf.lossy = shape->transport == NT_DATAGRAM;
+	conf.lossy = conf.in_order = shape->transport == NT_DATAGRAM;
 	conf.timeout_ns = conf.lossy ? DATAGRAM_TIMEOUT_NS : conf.timeout_ns;
 
 	int err = add_ends(self, run->index, thread);

@@ -18,6 +18,7 @@ ONE_SIDED = ("read", "write")
 VERBS = (("read", "rc"), ("write", "rc"), ("send", "rc"), ("send", "ud"))
 SOFTWARE_MAX_BYTES = 8 * MIB  # rxe's limit; a card's own is found by asking for more
 MAX_BYTES = 1024 * MIB
+MAX_LARGE_CLIENTS = 8
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,10 @@ def _large(testbed: Testbed, rdma: Rdma, effort: Effort) -> Iterator[Task]:
     largest = min(SOFTWARE_MAX_BYTES if rdma.is_software else MAX_BYTES, rdma.lockable_bytes // 2)
     sizes = sorted({min(256 * KIB * effort.large_step**n, largest) for n in range(8)})
     for path, op, size in product(testbed.paths, ONE_SIDED, sizes):
-        yield rdma_point(testbed, "rdma", path, op, size, **LARGE)
+        # One client may be slower than the card is even after a collapse.
+        clients = min(len(testbed.clients), MAX_LARGE_CLIENTS) if path.startswith("client") else 1
+        point = rdma_point(testbed, "rdma", path, op, size, **LARGE, clients=clients)
+        yield point | {"request_timeout_s": 30, "timeout_s": 180}
 
 
 def _mtu(testbed: Testbed, rdma: Rdma, effort: Effort) -> Iterator[Task]:
@@ -151,6 +155,7 @@ def _together(testbed: Testbed) -> Iterator[Task]:
                 pollers[name.partition("-")[0]] += flows[name]["threads"]
             if all(count <= testbed.cores(role) for role, count in pollers.items()):
                 both = {"lingers": True, "shared_cores": testbed.shares_cores(pollers)}
+                both["may_fail"] = flows[pair[1]]["kind"] == "dma"
                 yield flows[pair[0]] | both | {"beside": flows[pair[1]] | both}
 
 
@@ -193,5 +198,5 @@ def crosscheck_pairs(testbed: Testbed, rdma: Rdma) -> Iterator[list[Task]]:
         point = rdma_point(testbed, "crosscheck", "client-host", op, size, range=size, **shape)
         point |= {"window_us": window_us, "counters": False}
         count = max(256, iterations * 4 * KIB // max(size, 4 * KIB))
-        theirs = {"kind": "perftest", "tool": "perftest", "iterations": count}
+        theirs = {"kind": "perftest", "tool": "perftest", "iterations": count, "may_fail": True}
         yield [point | {"tool": "nictune"}, point | theirs]

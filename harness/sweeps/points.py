@@ -53,6 +53,8 @@ def accel_point(testbed: Testbed, probe: str, op: str, engine: str, **point: Any
         "engine": engine,
         "shared_cores": testbed.shares_cores({"soc": 1, ENGINE: int(has_thread)}),
         "watch": "mops",
+        # A card's engine that fails is listed as missing, and the other results stand.
+        **({"may_fail": True} if testbed.rdma and engine == "device" else {}),
         **point,
     }
 

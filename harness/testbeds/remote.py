@@ -77,7 +77,7 @@ def _devices(node: Node, card: Card, facts: Facts) -> dict[str, Any]:
         "verbs": verbs,
         "nics": _nics(node, card),
     }
-    if card.soc and node.role != "client":
+    if card.soc and node.role != "client" and node.doca:
         # The soc's address is on a scalable function, but its engines are the card's.
         pci = node.doca_pci or (facts.pci if node.role == "host" else None)
         devices["doca"] = {"pci": pci} if pci else {}

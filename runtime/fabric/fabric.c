@@ -10,6 +10,9 @@
 int nt_fabric_open(json_t *conf, struct nt_error *error, struct nt_fabric **out)
 {
 	struct nt_fabric *fabric;
+
+	nt_verbs_forgo_fork_safety();
+
 	int err = nt_dpdk_open(conf, error, &fabric);
 
 	if (err)

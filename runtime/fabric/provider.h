@@ -31,6 +31,9 @@ struct nt_provider {
 
 extern const struct nt_provider nt_verbs_provider, nt_doca_provider;
 
+/* Call before DPDK starts. */
+void nt_verbs_forgo_fork_safety(void);
+
 /* Memory that is registered with every open provider. */
 struct nt_attachment {
 	const uint8_t *data;

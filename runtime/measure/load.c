@@ -6,6 +6,7 @@
 
 #define NOT_YET UINT64_MAX
 #define ARRIVALS_PER_STEP 4096
+#define REORDER_LATENCIES 4
 
 /* Even a lossy load fails after this many timeouts without any answer. */
 #define SILENT_TIMEOUTS 5
@@ -28,6 +29,7 @@ struct nt_load {
 	uint64_t first_answer_ns, window_start_ns, window_end_ns;
 	uint64_t issued_in_window;
 	uint64_t last_answer_ns;
+	uint64_t overtaken_before_ns, overtaking_checked; /* a due time, and a count of answers */
 	bool settled;
 	uint64_t audit_ns; /* when to look for timeouts next */
 
@@ -108,6 +110,41 @@ static void move_window(struct nt_load *load, uint64_t now_ns)
 	}
 }
 
+static bool is_waiting(const struct nt_load *load, uint32_t ticket)
+{
+	for (unsigned i = 0; i < load->waiting_count; i++)
+		if (load->waiting[i] == ticket)
+			return true;
+	return false;
+}
+
+static void lose(struct nt_load *load, struct slot *slot, uint64_t now_ns)
+{
+	load->result.lost += in_window(load, slot->due_ns) ||
+			     (!load->conf.rate_per_s && slot->due_ns < load->window_start_ns);
+	retire(load, slot, now_ns);
+}
+
+/* Waiting out the timeout would starve the loop. Looks once for each `depth` answers. */
+static void lose_overtaken(struct nt_load *load, uint64_t now_ns)
+{
+	if (load->result.answered - load->overtaking_checked < load->conf.depth)
+		return;
+	load->overtaking_checked = load->result.answered;
+	for (struct slot *slot = load->slots; slot < load->slots + load->conf.depth; slot++)
+		if (slot->in_flight && slot->due_ns < load->overtaken_before_ns &&
+		    !is_waiting(load, slot->ticket))
+			lose(load, slot, now_ns);
+}
+
+/* A target's several connections do not keep step exactly. */
+static void note_overtaking(struct nt_load *load, const struct slot *answered, uint64_t now_ns)
+{
+	uint64_t slack_ns = REORDER_LATENCIES * (now_ns - answered->due_ns);
+
+	load->overtaken_before_ns = answered->due_ns - NT_MIN(slack_ns, answered->due_ns);
+}
+
 static int collect(struct nt_load *load)
 {
 	const struct nt_load_target *target = &load->target;
@@ -125,10 +162,14 @@ static int collect(struct nt_load *load)
 
 		if (!slot->in_flight || slot->ticket != tickets[i])
 			continue;
+		if (load->conf.in_order)
+			note_overtaking(load, slot, now_ns);
 		retire(load, slot, now_ns);
 		load->result.completed += timing;
 		load->result.answered++;
 	}
+	if (load->conf.in_order)
+		lose_overtaken(load, now_ns);
 	move_window(load, now_ns);
 
 	/* A thorough check must not delay any request that is being timed, on any node. */
@@ -201,14 +242,6 @@ static int submit(struct nt_load *load, uint64_t now_ns)
 	return count;
 }
 
-static bool is_waiting(const struct nt_load *load, uint32_t ticket)
-{
-	for (unsigned i = 0; i < load->waiting_count; i++)
-		if (load->waiting[i] == ticket)
-			return true;
-	return false;
-}
-
 static int expire(struct nt_load *load, uint64_t now_ns)
 {
 	const struct nt_load_conf *conf = &load->conf;
@@ -233,10 +266,8 @@ static int expire(struct nt_load *load, uint64_t now_ns)
 								       : slot->due_ns)) /
 					       (double)NT_S,
 				       conf->silence ? conf->silence : "");
-		if (is_waiting(load, slot->ticket))
-			continue;
-		load->result.lost += in_window(load, slot->due_ns);
-		retire(load, slot, now_ns);
+		if (!is_waiting(load, slot->ticket))
+			lose(load, slot, now_ns);
 	}
 	return 0;
 }

@@ -195,6 +195,21 @@ static void a_lost_request_fails_the_run_unless_it_is_lossy(void **state)
 	assert_int_equal(run_load(&server, conf), -ETIMEDOUT);
 }
 
+static void losses_do_not_starve_a_loop_whose_answers_keep_their_order(void **state)
+{
+	struct server server = {.service_ns = NT_US, .drop_every = 100};
+	const struct nt_load_conf conf = {
+		128, 16, 0, 5 * NT_MS, 20 * NT_MS, 500 * NT_MS, .lossy = true, .in_order = true};
+
+	assert_int_equal(run_load(&server, conf), NT_DONE);
+	assert_in_range(result.completed * NT_MS / result.elapsed_ns, 980, 1010);
+	assert_in_range(result.lost, 240, 260);
+
+	server = (struct server){NT_US, NT_S + 10 * NT_MS, 5 * NT_MS, .drop_every = 0};
+	assert_int_equal(run_load(&server, conf), NT_DONE);
+	assert_int_equal(result.lost, 0);
+}
+
 static void a_wrong_payload_fails_the_run(void **state)
 {
 	struct server server = {.service_ns = NT_US, .check_result = -EBADMSG};
@@ -252,6 +267,7 @@ int main(void)
 		TEST(an_open_loop_charges_a_stall_to_all_that_were_due),
 		TEST(an_overloaded_open_loop_ends_and_counts_its_losses),
 		TEST(a_lost_request_fails_the_run_unless_it_is_lossy),
+		TEST(losses_do_not_starve_a_loop_whose_answers_keep_their_order),
 		TEST(a_server_that_answers_at_once_still_gets_every_slot),
 		TEST(thorough_checks_delay_nothing_that_is_timed),
 		TEST(a_team_is_timed_only_while_all_are_working),

@@ -2,6 +2,7 @@
 #include <sched.h>
 #include <stdlib.h>
 
+#include <infiniband/verbs.h>
 #include <rte_dmadev.h>
 
 #include "support.h"
@@ -54,6 +55,11 @@ static void a_bad_pattern_is_named(void **state)
 			      &queue),
 		-EINVAL);
 	assert_error("bad regular expression");
+}
+
+static void dpdk_does_not_make_verbs_slow_by_fork_safety(void **state)
+{
+	assert_int_not_equal(ibv_is_fork_initialized(), IBV_FORK_ENABLED);
 }
 
 /* No software dmadev gathers in DPDK 22.11, so the skeleton is made to claim that it does. */
@@ -169,6 +175,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(a_bad_pattern_is_named),
+		TEST(dpdk_does_not_make_verbs_slow_by_fork_safety),
 		TEST(gathered_dma_joins_and_splits_pieces),
 		TEST(a_device_serves_one_queue_and_gathers_only_if_it_can),
 		TEST(each_accelerator_follows_its_batch_and_break_even_size),

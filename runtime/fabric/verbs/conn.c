@@ -154,6 +154,8 @@ static void conn_close(struct nt_conn *conn)
 		ibv_destroy_cq(self->out.cq);
 	if (self->in.cq)
 		ibv_destroy_cq(self->in.cq);
+	nt_memory_free(self->verbs->fabric, NT_MEMORY_NETWORK, self->headers,
+		       NT_VERBS_HEADERS_BYTES);
 	nt_memory_free(self->verbs->fabric, NT_MEMORY_PLAIN, self, sizeof(*self));
 }
 
@@ -249,9 +251,10 @@ int nt_verbs_conn_open(struct nt_fabric *fabric, const struct nt_conn_conf *conf
 	self->out.depth = conf->depth;
 	self->in.depth = conf->receives;
 	snprintf(self->name, sizeof(self->name), "%s", conf->name);
-	nt_verbs_queues_init(self);
+	if (conf->transport == NT_DATAGRAM)
+		self->headers = nt_memory_alloc(fabric, NT_MEMORY_NETWORK, NT_VERBS_HEADERS_BYTES);
 
-	int err = create_queues(self);
+	int err = conf->transport == NT_DATAGRAM && !self->headers ? -ENOMEM : create_queues(self);
 
 	if (!err)
 		err = initialize(self);
@@ -259,6 +262,7 @@ int nt_verbs_conn_open(struct nt_fabric *fabric, const struct nt_conn_conf *conf
 		conn_close(&self->conn);
 		return err;
 	}
+	nt_verbs_queues_init(self);
 	make_offer(self);
 	*out = &self->conn;
 	return 0;

@@ -1,5 +1,6 @@
 /* The node's RDMA device, and the memory that is registered with it. */
 #include <arpa/inet.h>
+#include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +13,23 @@
 
 /* Queues and page rounding lock memory too, which the count of registered bytes leaves out. */
 #define UNCOUNTED_BYTES (16 * NT_MIB)
+
+/* mlx5 shares twelve doorbell registers among queue pairs, under a lock, and gives out the rest. */
+#define CORES_FOR_MORE_DOORBELLS 8
+#define MORE_DOORBELLS "48"
+
+/*
+ * DPDK's mlx5 driver turns fork safety on as it loads. rdma-core before version 51 then reads
+ * /proc/self/smaps for every queue, and 512 queue pairs take 20 s. Nothing here forks, and once
+ * this has been called the setting is fixed. It is exported, but in no installed header.
+ */
+void nt_verbs_forgo_fork_safety(void)
+{
+	int (*dontfork_range)(void *base, size_t len) = dlsym(RTLD_DEFAULT, "ibv_dontfork_range");
+
+	if (dontfork_range)
+		dontfork_range(NULL, 0);
+}
 
 static rlim_t memlock_bytes(void)
 {
@@ -99,8 +117,6 @@ static void verbs_close(void *state)
 {
 	struct nt_verbs *verbs = state;
 
-	if (verbs->headers)
-		ibv_dereg_mr(verbs->headers);
 	if (verbs->pd)
 		ibv_dealloc_pd(verbs->pd);
 	if (verbs->context)
@@ -136,10 +152,7 @@ static int prepare_device(struct nt_verbs *verbs)
 		return nt_verbs_refused(verbs, code, 0, "report its limits");
 	name_driver(verbs);
 	verbs->pd = ibv_alloc_pd(verbs->context);
-	if (verbs->pd)
-		verbs->headers = ibv_reg_mr(verbs->pd, verbs->header_bytes,
-					    sizeof(verbs->header_bytes), IBV_ACCESS_LOCAL_WRITE);
-	return verbs->headers ? 0 : nt_verbs_refused(verbs, errno, 0, "register memory");
+	return verbs->pd ? 0 : nt_verbs_refused(verbs, errno, 0, "make a protection domain");
 }
 
 /* The back end reports them with its own, since a packet port may be on the same interface. */
@@ -162,6 +175,9 @@ static int verbs_open(struct nt_fabric *fabric, json_t *conf, void **state)
 	verbs->address = json_string_value(json_object_get(conf, "address"));
 	verbs->traffic_class = (uint8_t)json_integer_value(json_object_get(conf, "traffic_class"));
 	lift_memlock();
+	/* A scalable function has little room for them. */
+	if (fabric->cores > CORES_FOR_MORE_DOORBELLS && fabric->role != NT_SOC)
+		setenv("MLX5_TOTAL_UUARS", MORE_DOORBELLS, false);
 
 	int err = nt_verbs_find(
 		verbs, json_is_integer(gid_index) ? (int)json_integer_value(gid_index) : -1);

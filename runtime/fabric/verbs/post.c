@@ -275,7 +275,9 @@ void nt_verbs_queues_init(struct nt_verbs_conn *self)
 		self->sends[i] = (struct ibv_send_wr){.sg_list = self->out.pieces[i], .num_sge = 1};
 		self->receives[i] = (struct ibv_recv_wr){.sg_list = self->in.pieces[i],
 							 .num_sge = reliable ? 1 : 2};
-		self->in.pieces[i][0] = (struct ibv_sge){(uintptr_t)verbs->header_bytes,
-							 NT_VERBS_GRH_BYTES, verbs->headers->lkey};
+		if (!reliable)
+			describe_buffer(self, &self->in,
+					self->headers + i * NT_VERBS_HEADERS_BYTES / NT_QUEUE_DEPTH,
+					NT_VERBS_GRH_BYTES, self->in.pieces[i]);
 	}
 }

@@ -8,6 +8,7 @@
 #include "../provider.h"
 
 #define NT_VERBS_GRH_BYTES 40
+#define NT_VERBS_HEADERS_BYTES (NT_QUEUE_DEPTH * 64)
 
 struct nt_verbs {
 	struct nt_fabric *fabric;
@@ -21,8 +22,6 @@ struct nt_verbs {
 	uint8_t traffic_class;
 	unsigned conn_count;
 	size_t locked_bytes;
-	struct ibv_mr *headers; /* where datagrams' routing headers go, unread */
-	uint8_t header_bytes[NT_VERBS_GRH_BYTES];
 };
 
 /* A handle: local memory with its `mr`, or a peer's with its key alone. */
@@ -47,6 +46,8 @@ struct nt_verbs_conn {
 	char name[96], peer_address[64];
 	struct ibv_qp *qp;
 	struct ibv_ah *ah; /* of a datagram's peer */
+	/* Datagrams' routing headers, unread. A line each, since writes to one place are slow. */
+	uint8_t *headers;
 	uint32_t first_psn, qkey, peer_qpn, peer_qkey, inline_bytes;
 	bool connected, broken;
 

@@ -49,6 +49,8 @@ struct nt_load_conf {
 	uint64_t warmup_ns, window_ns;
 	uint64_t timeout_ns; /* for one request */
 	bool lossy;	     /* a timeout is counted, and timed at its age, instead of failing */
+	/* A lossy target whose answers keep their order: one that is overtaken is lost at once. */
+	bool in_order;
 	bool times_submit;   /* also time `issue`, for one more clock reading a batch */
 	const char *silence; /* what a timeout says of its cause, or NULL */
 	uint64_t seed;
@@ -58,7 +60,8 @@ struct nt_load_conf {
 struct nt_load_result {
 	struct nt_hist latency; /* of every request that was due in the window */
 	uint64_t completed, elapsed_ns;
-	uint64_t lost;
+	uint64_t lost; /* in the window; for a closed loop, whose depth a loss narrows, also before
+			*/
 	uint64_t answered; /* in all, with the warm-up and the drain */
 	uint64_t submitted, submit_ns;
 };
