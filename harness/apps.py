@@ -38,9 +38,8 @@ class Options:
             if value is not None and name not in names:
                 raise InputError(f"--{name.replace('_', '-')} does not apply to {context}")
 
-    @property
-    def window_us(self) -> int:
-        return int(1e6 * (self.seconds or 2))
+    def window_us(self, testbed: Testbed) -> int:
+        return int(1e6 * (self.seconds or (0.02 if testbed.simulated_card else 2)))
 
 
 @dataclass(frozen=True)
@@ -125,15 +124,18 @@ def _workload(app: str, options: Options) -> tuple[Workload, dict[str, Any]]:
 
 
 def _check_choice(choice: Choice, options: Options) -> None:
-    if choice.is_local:
+    if choice.is_here:
         _check_files_here(options.input, options.output)
-    if choice.is_inventory and not choice.card().soc:
+    if choice.is_simulated and options.listen:
+        raise InputError("no real client can reach a simulated card, so it has no --listen")
+    lacks_soc = choice.is_simulated and not choice.ready(Visit()).has_soc
+    if lacks_soc or (choice.is_inventory and not choice.card().soc):
         raise InputError(f"the apps run on a soc, and {choice.name} has none")
     if choice.is_inventory and any(
         p and not p.is_absolute() for p in (options.input, options.output)
     ):
         raise InputError("--input is on the host and --output on the client, so give whole paths")
-    if not (choice.is_inventory or choice.is_local) and (options.listen or options.output):
+    if not (choice.is_inventory or choice.is_here) and (options.listen or options.output):
         raise InputError(f"nothing leaves {choice.name}'s guest, so it has no --listen or --output")
 
 
@@ -145,7 +147,7 @@ def run_app(app: str, choice: Choice, request: Request, options: Options) -> dic
     if request.tuning:
         read_document(request.tuning, Tuning)
     with choice.running():
-        visit = Visit() if choice.is_local else insist_on_health(choice, False, request.installs)
+        visit = Visit() if choice.is_here else insist_on_health(choice, False, request.installs)
         testbed = choice.ready(visit)
         tuning = load_tuning(request.tuning, testbed, request.force) if request.tuning else None
         # Real nodes have one control port, and their packet ports serve one program.
@@ -155,7 +157,7 @@ def run_app(app: str, choice: Choice, request: Request, options: Options) -> dic
 
 def _run(app: str, testbed: Testbed, tuning: str | None, options: Options) -> dict[str, Any] | None:
     workload, more = _workload(app, options)
-    task = workload.task(testbed, options.window_us, **more)
+    task = workload.task(testbed, options.window_us(testbed), **more)
     job = Job(name=app, program=app, seed=1, groups=[[task]])
     with tempfile.TemporaryDirectory(prefix="nictune-") as scratch:
         launch = Launch(testbed, [job], Path(scratch), tuning)

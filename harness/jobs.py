@@ -24,6 +24,21 @@ class Job(BaseModel):
     budget_s: float = 0
 
 
+def split_jobs(jobs: list[Job], count: int) -> list[Job]:
+    """Deals each job's groups out to that many, which can run side by side."""
+    return [
+        job.model_copy(
+            update={
+                "name": f"{job.name}-{n}",
+                "groups": job.groups[n::count],
+                "seed": job.seed * count + n,
+            }
+        )
+        for job in jobs
+        for n in range(min(count, len(job.groups)))
+    ]
+
+
 @dataclass(frozen=True)
 class Outcome:
     """One run of one task."""

@@ -16,6 +16,7 @@ from nictune.harness.jobs import Job, Journal
 from nictune.harness.keeper import Keeper
 from nictune.harness.playbook import Playbook, Scratch, scratch_for
 from nictune.harness.progress import show_progress
+from nictune.harness.sim.run import simulate
 from nictune.harness.sources import pack, pack_sources
 from nictune.harness.stopping import catching_stop_signals, owner_is_gone
 from nictune.harness.testbed import Member, Testbed
@@ -149,6 +150,11 @@ class _Run:
 
 def run_jobs(launch: Launch, on_tick: Callable[[str], None]) -> None:
     """`on_tick` gets the playbook's current task. A stop signal raises KeyboardInterrupt."""
+    if launch.testbed.simulated_card:
+        launch.journals.mkdir(parents=True, exist_ok=True)
+        journals = [(job, launch.journal_path(job)) for job in launch.jobs]
+        simulate(launch.testbed, journals, launch.tuning, on_tick)
+        return
     hosts = {member.host: member.variables for member in launch.testbed.members}
     with catching_stop_signals() as caught, scratch_for(hosts) as scratch, ExitStack() as cleanup:
         run = _Run(launch, scratch, cleanup)

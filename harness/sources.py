@@ -48,7 +48,8 @@ def run_script(role: str, *arguments: str) -> str:
     return done.stdout
 
 
-def build_here(home: Path) -> None:
+def build_here(home: Path) -> Path:
+    """Returns the folder of the programs."""
     with tempfile.TemporaryDirectory(prefix="nictune-") as scratch:
         script = Path(scratch) / "sources.sh"
         found = json.loads(run_script("check", str(home), pack_sources(script)))
@@ -60,3 +61,4 @@ def build_here(home: Path) -> None:
             say("Building the probes and apps")
             subprocess.run(["sh", script, f"{scratch}/sources"], check=True)
             run_script("build", f"{scratch}/sources", found["build"], found["pkg_config_path"])
+    return Path(found["build"], "bin")

@@ -93,8 +93,8 @@ def _sweep(step: Step) -> list[Launch]:
     try:
         step.run(launches[0], "Measuring")
         for number in range(1, sweep.refinements + 1):
-            if job := sweep.finer_job(number, _measured(launches)):
-                launches.append(step.launch([job]))
+            if jobs := sweep.finer_jobs(number, _measured(launches)):
+                launches.append(step.launch(jobs))
                 step.run(launches[-1], "Measuring the bends")
     except (NictuneError, KeyboardInterrupt):
         if finished := _measured(launches):

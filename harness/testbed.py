@@ -47,6 +47,7 @@ class Testbed:
     rdma: Rdma | None = None  # None: the nodes share memory instead
     # By path and kind of link, the facts that the nodes state.
     links: Mapping[tuple[str, str], Mapping[str, float]] = field(default_factory=dict)
+    simulated_card: Mapping[str, Any] | None = None  # for the simulator alone
 
     __test__ = False  # not a test case, whatever its name suggests to pytest
 

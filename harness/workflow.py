@@ -86,8 +86,8 @@ class Tune:
     def _check_testbed(self) -> None:
         """On `local`, measuring starts as soon as a ping would."""
         path, choice = self.run.path / folder.CHECKUP, self.choice
-        visit = insist_on_health(choice, not choice.is_local, self.installs)
-        if self._resumes and path.exists() and not choice.is_local:
+        visit = insist_on_health(choice, not choice.is_here, self.installs)
+        if self._resumes and path.exists() and not choice.is_here:
             before = choice.ready(read_document(path, Visit))
             if before.fingerprint != choice.ready(visit).fingerprint:
                 (self.run.journal(self.number) / folder.FINISHED).touch()

@@ -15,6 +15,7 @@ struct dma {
 	struct queue_target target;
 	enum nt_opcode code;
 	size_t size, slots, pieces;
+	bool hollow; /* a simulation times the bytes without moving them */
 	const struct nt_region *region;
 	uint8_t *pattern; /* what the region holds, or should come to */
 };
@@ -79,9 +80,11 @@ static int describe_ops(struct nt_run *run, struct dma *dma)
 				     .region = dma->region,
 				     .offset = slot * dma->size,
 				     .pieces = (uint32_t)dma->pieces,
-				     .stride = (uint32_t)(2 * piece_bytes)};
+				     .stride = (uint32_t)(2 * piece_bytes),
+				     .hollow = dma->hollow};
 		op->src = op->dst = local + slot * slot_bytes;
-		for (size_t i = 0; dma->code == NT_OP_DMA_WRITE && i < dma->pieces; i++)
+		for (size_t i = 0; dma->code == NT_OP_DMA_WRITE && !dma->hollow && i < dma->pieces;
+		     i++)
 			memcpy(op->dst + i * op->stride,
 			       dma->pattern + op->offset + i * piece_bytes, piece_bytes);
 	}
@@ -90,8 +93,9 @@ static int describe_ops(struct nt_run *run, struct dma *dma)
 
 static int prepare_soc(struct nt_run *run, struct dma *dma)
 {
-	const struct nt_load_target target = {dma, queue_target_issue, queue_target_reap,
-					      dma->code == NT_OP_DMA_READ ? check_reads : NULL};
+	const struct nt_load_target target = {
+		dma, queue_target_issue, queue_target_reap,
+		dma->code == NT_OP_DMA_READ && !dma->hollow ? check_reads : NULL};
 	struct nt_load_conf conf = nt_run_load_conf(run);
 	int err = describe_ops(run, dma);
 
@@ -130,8 +134,9 @@ int probe_dma(struct nt_run *run)
 	size_t len = dma->slots * dma->size;
 	int err = nt_run_region(run, "dma", len, &dma->region);
 
-	if (err)
-		return err;
+	dma->hollow = nt_is_simulated(run->fabric);
+	if (err || dma->hollow)
+		return err || run->role == NT_HOST ? err : prepare_soc(run, dma);
 	if (run->role == NT_HOST && code == NT_OP_DMA_READ) {
 		nt_fill_pattern(dma->region->base, len, run->seed);
 		return 0;

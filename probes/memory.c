@@ -12,6 +12,8 @@ struct line {
 };
 
 struct chase {
+	struct nt_fabric *fabric;
+	size_t size;
 	const struct line *at;
 	size_t cold_lines;
 	uint32_t ticket;
@@ -42,7 +44,8 @@ static int issue(void *context, const uint32_t *tickets, unsigned count)
 		(void)*(struct line *const volatile *)&at[i].next;
 	for (unsigned i = 0; i < LOADS_PER_REQUEST; i++)
 		at = at->next;
-	*chase = (struct chase){at, 0, tickets[0], true};
+	nt_touch(chase->fabric, chase->size, LOADS_PER_REQUEST);
+	*chase = (struct chase){chase->fabric, chase->size, at, 0, tickets[0], true};
 	return 1;
 }
 
@@ -67,8 +70,7 @@ int probe_memory(struct nt_run *run)
 	if (!chase || !lines)
 		return -ENOMEM;
 	link_lines(lines, size / LINE_BYTES, run->seed);
-	chase->at = lines;
-	chase->cold_lines = size / LINE_BYTES;
+	*chase = (struct chase){run->fabric, size, lines, .cold_lines = size / LINE_BYTES};
 	conf.depth = conf.batch = 1;
 	return nt_run_load(run, &conf, &(struct nt_load_target){chase, issue, reap, NULL},
 			   (struct nt_load_units){.operations = LOADS_PER_REQUEST});

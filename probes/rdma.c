@@ -85,6 +85,7 @@ static int read_shape(struct nt_run *run, struct rdma_shape *shape)
 		return nt_fail(run->error, -EINVAL,
 			       "RDMA needs read, write or atomic over rc, or send over rc or ud");
 	shape->code = code;
+	shape->hollow = nt_is_simulated(run->fabric) && code != NT_OP_ATOMIC;
 	shape->transport = datagrams ? NT_DATAGRAM : NT_RELIABLE;
 	shape->requester = probe_role(run, "requester");
 	shape->responder = probe_role(run, "responder");

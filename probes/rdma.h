@@ -17,6 +17,7 @@ struct rdma_shape {
 	uint32_t size;
 	size_t stride; /* the size in whole cache lines, so that every request is aligned */
 	unsigned depth, doorbell, qps, threads, clients;
+	bool hollow; /* a simulation times the bytes without moving them */
 	char silence[200];
 };
 

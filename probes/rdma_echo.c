@@ -37,11 +37,12 @@ static struct nt_op *make_ops(struct nt_run *run, const struct rdma_shape *shape
 	struct nt_op *ops = nt_run_alloc(run, NT_MEMORY_PLAIN, 2 * sizeof(*ops) * shape->depth);
 
 	for (size_t i = 0; ops && i < 2 * (size_t)shape->depth; i++) {
-		ops[i] = (struct nt_op){.len = shape->size, .user = end};
-		ops[i].src = ops[i].dst = data + i * shape->stride;
-		if (pattern)
+		ops[i] = (struct nt_op){.len = shape->size, .hollow = shape->hollow, .user = end};
+		ops[i].src = ops[i].dst =
+			data + i * (shape->hollow ? NT_HOLLOW_BYTES : shape->stride);
+		if (pattern && !shape->hollow)
 			memcpy(ops[i].dst, pattern, shape->size);
-		else if (post(&end->conn->receives, &ops[i], NT_OP_RECEIVE))
+		if (!pattern && post(&end->conn->receives, &ops[i], NT_OP_RECEIVE))
 			return NULL;
 	}
 	end->conn->receives.submit(&end->conn->receives);
@@ -131,7 +132,8 @@ static int reap(void *context, uint32_t *tickets, unsigned max)
 static int check(void *context, const uint32_t *tickets, unsigned count, bool thorough)
 {
 	struct worker *self = context;
-	size_t at = sizeof(*tickets), len = thorough ? self->shape->size - at : 0;
+	size_t at = sizeof(*tickets),
+	       len = thorough && !self->shape->hollow ? self->shape->size - at : 0;
 	int err = 0;
 
 	for (unsigned i = 0; !err && i < count; i++) {

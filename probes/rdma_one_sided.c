@@ -84,6 +84,8 @@ static int verify_atomics(struct nt_run *run, void *arg)
 
 static int prepare_places(struct nt_run *run, struct places *places, bool is_source)
 {
+	if (places->shape->hollow)
+		return 0;
 	nt_fill_pattern(places->pattern, PATTERN_BYTES, run->seed);
 	if (!is_source)
 		return nt_run_on_finish(run, verify, places);
@@ -147,7 +149,8 @@ static void describe_ops(struct requester *self, const struct nt_region *region,
 				       .dst = buffer,
 				       .region = region,
 				       .offset = slot % self->remote_places * shape->stride,
-				       .operand = 1};
+				       .operand = 1,
+				       .hollow = shape->hollow};
 	}
 }
 

@@ -28,7 +28,9 @@ def _print(name: str, source: str, visit: "Visit") -> None:
 
 
 def doctor(
-    testbed: Annotated[str, Argument(help="local, softroce or an inventory's file.")] = "local",
+    testbed: Annotated[
+        str, Argument(help="local, softroce, sim:CARD or an inventory's file.")
+    ] = "local",
     card: CardName = None,
     as_json: AsJson = False,
 ) -> None:

@@ -39,7 +39,9 @@ def _tune_rack(names: list[str], out: Path, config: dict[str, Any]) -> None:
 
 
 def tune(
-    testbed: Annotated[str, Argument(help="local, softroce or an inventory's file.")] = "local",
+    testbed: Annotated[
+        str, Argument(help="local, softroce, sim:CARD or an inventory's file.")
+    ] = "local",
     out: Annotated[
         str | None, Option(metavar="DIR", help="The run's folder. [default: results/TESTBED]")
     ] = None,
@@ -140,7 +142,9 @@ def report(
 
 def run_command(
     name: Annotated[str, Argument(metavar="APP", help="kv or replicate.")],
-    testbed: Annotated[str, Option(help="local, softroce or an inventory's file.")] = "local",
+    testbed: Annotated[
+        str, Option(help="local, softroce, sim:CARD or an inventory's file.")
+    ] = "local",
     card: CardName = None,
     install: Install = False,
     tuning: Annotated[Path | None, Option(help="A tuning.json. Without one, the defaults.")] = None,

@@ -20,7 +20,10 @@ def check_up(
 ) -> Visit:
     """The testbed must be running. Only nodes without errors are pinged."""
     say(f"Checking {choice.name}")
-    visit = visit_computer(choice.name) if choice.is_local else visit_card(choice.card(), installs)
+    if choice.is_here:
+        visit = visit_computer(choice.name, is_timed=choice.is_local)
+    else:
+        visit = visit_card(choice.card(), installs)
     if pings and not visit.errors:
         ping_paths(choice.ready(visit), visit, keeps_build)
     return visit

@@ -14,6 +14,7 @@ from nictune.harness.sweeps.points import dma_point, echo_point, rdma_point, tim
 from nictune.harness.testbed import Testbed
 
 WINDOW_US = 20_000
+SIMULATED_WINDOW_US = 50
 # Two packets of the largest MTU, which a hop with a smaller one would drop.
 LARGE_BYTES = 8192
 
@@ -26,7 +27,7 @@ def _points(testbed: Testbed) -> Iterator[tuple[str, Task]]:
             for op, size in (("read", 64), ("write", LARGE_BYTES), ("read", LARGE_BYTES)):
                 point = rdma_point(testbed, "ping", path, op, size, clients=clients)
                 yield f"RDMA {op} of {size} B", point
-        if not testbed.rdma or (requester.role == "client" and responder.devices["nics"]):
+        if not testbed.rdma or (requester.role == "client" and responder.devices.get("nics")):
             yield "echo of 64 B", echo_point(testbed, "ping", path, size=64, batch=1, depth=1)
     if testbed.has_soc:
         shape = {"size": 64, "batch": 1, "depth": 1, "pieces": 1}
@@ -46,7 +47,8 @@ def _problem(testbed: Testbed, what: str, outcome: Outcome) -> Problem:
 def ping_paths(testbed: Testbed, visit: Visit, keeps_build: bool) -> None:
     """Adds the pings, and the problems that they show, to the visit."""
     whats, points = zip(*_points(testbed), strict=True)
-    groups = [[timed(point, WINDOW_US) | {"may_fail": True}] for point in points]
+    window_us = SIMULATED_WINDOW_US if testbed.simulated_card else WINDOW_US
+    groups = [[timed(point, window_us) | {"may_fail": True}] for point in points]
     job = Job(name="ping", program="probe", seed=1, groups=groups)
     try:
         with exclusive(testbed), tempfile.TemporaryDirectory(prefix="nictune-") as scratch:

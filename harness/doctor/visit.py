@@ -110,8 +110,9 @@ def visit_card(card: Card, installs: bool = False) -> Visit:
     return visit
 
 
-def visit_computer(name: str) -> Visit:
+def visit_computer(name: str, is_timed: bool) -> Visit:
+    """A simulation needs only the packages."""
     facts = parse_facts(run_script("survey", ""))
     missing = json.loads(run_script("check", "", ""))["missing"]
-    problems = _lacking(name, missing) + examine_computer(name, facts)
+    problems = _lacking(name, missing) + examine_computer(name, facts) * is_timed
     return Visit(facts={name: facts}, problems=problems)

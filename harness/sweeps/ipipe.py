@@ -41,6 +41,8 @@ QUICK = Effort(
     dma_sizes=(64, KIB, 4 * KIB, 16 * KIB, 64 * KIB, 256 * KIB),
     accel_sizes=(64, KIB, 4 * KIB, 32 * KIB),
 )
+# The probe really builds its cycle, which a simulation would spend most of its time on.
+SIMULATED_WORKING_SETS = tuple(4 * KIB * 2**n for n in range(15))
 # For Soft-RoCE, whose nodes may be emulated, and on which these say least.
 SLOW = replace(
     QUICK,

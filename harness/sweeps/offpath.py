@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any
 
 from nictune.harness.jobs import Outcome, Task
-from nictune.harness.sweeps.points import KIB, MIB, dma_point, rdma_point
+from nictune.harness.sweeps.points import KIB, MIB, dma_point, in_company, rdma_point
 from nictune.harness.testbed import Rdma, Testbed
 from nictune.models.refine import bends
 
@@ -154,7 +154,7 @@ def _together(testbed: Testbed) -> Iterator[Task]:
             for name in pair:
                 pollers[name.partition("-")[0]] += flows[name]["threads"]
             if all(count <= testbed.cores(role) for role, count in pollers.items()):
-                both = {"lingers": True, "shared_cores": testbed.shares_cores(pollers)}
+                both = in_company(testbed) | {"shared_cores": testbed.shares_cores(pollers)}
                 both["may_fail"] = flows[pair[1]]["kind"] == "dma"
                 yield flows[pair[0]] | both | {"beside": flows[pair[1]] | both}
 

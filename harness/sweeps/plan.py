@@ -1,9 +1,9 @@
 """The jobs of a tune's measuring step."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from nictune.harness.jobs import Job, Outcome, Task
+from nictune.harness.jobs import Job, Outcome, Task, split_jobs
 from nictune.harness.sweeps import ipipe, offpath
 from nictune.harness.sweeps.points import timed
 from nictune.harness.testbed import Testbed
@@ -28,6 +28,10 @@ class Pace:
 
 FULL = Pace(window_us=10_000, min_reps=5, max_reps=15, budget_s=95)
 QUICK = Pace(window_us=3_000, min_reps=3, max_reps=6, budget_s=14)
+# Virtual time has no drift or outlier for a long window to average out.
+SIMULATED = Pace(window_us=40, min_reps=3, max_reps=5, budget_s=1e9)
+# The same on every computer, since a task's seed follows from its place in its job.
+SIMULATED_SHARDS = 4
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class Plan:
         return self._offpath.refinements if self.testbed.rdma else 0
 
     def _job(self, name: str, points: Iterable[Task], budget_share: float = 1) -> Job:
-        pace = QUICK if self.quick else FULL
+        pace = SIMULATED if self.testbed.simulated_card else QUICK if self.quick else FULL
         window_us = pace.window_us * (SOFTWARE_RDMA_WINDOW_FACTOR if self._is_slow else 1)
         groups = [[timed(point, window_us)] for point in points]
         return Job(
@@ -63,8 +67,13 @@ class Plan:
             budget_s=pace.budget_s * budget_share * max(1, len(groups) / 1000),
         )
 
+    def _sharded(self, jobs: list[Job]) -> list[Job]:
+        return split_jobs(jobs, SIMULATED_SHARDS) if self.testbed.simulated_card else jobs
+
     def coarse_jobs(self) -> list[Job]:
         effort = ipipe.QUICK if self.quick else ipipe.FULL
+        if self.testbed.simulated_card:
+            effort = replace(effort, working_sets=ipipe.SIMULATED_WORKING_SETS)
         points = list(ipipe.points(self.testbed, ipipe.SLOW if self._is_slow else effort))
         rdma = self.testbed.rdma
         if rdma:
@@ -81,8 +90,8 @@ class Plan:
             jobs.append(
                 Job(name="perftest", program="probe", seed=self.seed, groups=groups, **fixed)
             )
-        return jobs
+        return self._sharded(jobs)
 
-    def finer_job(self, number: int, so_far: Iterable[Outcome]) -> Job | None:
+    def finer_jobs(self, number: int, so_far: Iterable[Outcome]) -> list[Job]:
         job = self._job(f"finer{number}", offpath.finer_tasks(so_far, self._offpath), 0.25)
-        return job if job.groups else None
+        return self._sharded([job] if job.groups else [])

@@ -16,14 +16,18 @@ SOFTWARE_RANGE_BYTES = 64 * KIB
 def timed(point: Task, window_us: int) -> Task:
     """With all that a task needs beside the point itself."""
     roles = point["path"].split("-")
-    # Nodes start a little apart, and all must be at full rate before any is timed.
-    warmup_us = max(window_us, 20_000) if point.get("lingers") else window_us // 4
+    warmup_us = max(window_us // 4, point.get("start_skew_us", 0))
     return {
         **{"threads": 1, "rate_per_s": 0, "requester": roles[0], "responder": roles[-1]},
         **{"window_us": window_us, "warmup_us": warmup_us, "timeout_s": TIMEOUT_S},
         **point,
         **({"beside": timed(point["beside"], window_us)} if "beside" in point else {}),
     }
+
+
+def in_company(testbed: Testbed) -> Task:
+    """Real nodes start a little apart, and all must be at full rate while any is timed."""
+    return {"lingers": True, "start_skew_us": 20 if testbed.simulated_card else 20_000}
 
 
 def echo_point(testbed: Testbed, probe: str, path: str, threads: int = 1, **point: int) -> Task:
@@ -70,6 +74,8 @@ def rdma_point(testbed: Testbed, probe: str, path: str, op: str, size: int, **sh
         **{"kind": "rdma", "probe": probe, "path": path, "op": op, "size": size},
         **{"connection": "rc", "depth": 1, "batch": 1, "doorbell": 1},
         **{"threads": 1, "qps": 1, "clients": 1, "counters": True},
+        # A deep queue of large requests takes longer to go round than a window lasts.
+        "laps": 0 if is_software else 2,
         "range": SOFTWARE_RANGE_BYTES if is_software else RANGE_BYTES,
         **shape,
     }
@@ -80,5 +86,5 @@ def rdma_point(testbed: Testbed, probe: str, path: str, op: str, size: int, **sh
     return point | {
         "shared_cores": testbed.shares_cores(pollers),
         "watch": "latency_p50_us" if point["depth"] == 1 else "mops",
-        "lingers": point["clients"] > 1,
+        **(in_company(testbed) if point["clients"] > 1 else {}),
     }

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from nictune.harness.doctor.visit import Visit
 from nictune.harness.errors import InputError
+from nictune.harness.sim.cards import card_path, load_card, shipped_names
 from nictune.harness.testbed import Testbed
-from nictune.harness.testbeds import local, softroce
+from nictune.harness.testbeds import local, simulated, softroce
 from nictune.harness.testbeds.inventory import Card, read_cards
 from nictune.harness.testbeds.remote import remote_testbed
 
@@ -24,7 +25,7 @@ _cards_in = cache(read_cards)
 class Choice:
     """One card, of which nothing is known yet but what an inventory says."""
 
-    testbed: str  # a built-in name, or an inventory's absolute path
+    testbed: str  # a built-in name, sim:CARD, or an inventory; any path is absolute
     card_name: str = ""
 
     @property
@@ -33,7 +34,19 @@ class Choice:
 
     @property
     def is_inventory(self) -> bool:
-        return self.testbed not in BUILT_IN
+        return self.testbed not in BUILT_IN and not self.is_simulated
+
+    @property
+    def is_simulated(self) -> bool:
+        return self.testbed.startswith(simulated.PREFIX)
+
+    @property
+    def is_here(self) -> bool:
+        """It runs on this computer and its files, and there are no nodes to reach."""
+        return self.is_local or self.is_simulated
+
+    def _simulated(self) -> Testbed:
+        return simulated.simulated_testbed(load_card(self.testbed.removeprefix(simulated.PREFIX)))
 
     @property
     def is_in_rack(self) -> bool:
@@ -45,11 +58,15 @@ class Choice:
 
     @property
     def default_folder(self) -> Path:
+        if self.is_simulated:
+            return Path("results", self._simulated().name.replace(":", "-"))
         return Path("results", Path(self.testbed).stem, self.card_name * self.is_in_rack)
 
     @property
     def identity(self) -> str:
         """A tune resumes only while this stays. How the nodes are reached is no part of it."""
+        if self.is_simulated:
+            return self._simulated().fingerprint
         if not self.is_inventory:
             return local.local_testbed().fingerprint
         nodes = [node.model_dump(mode="json", exclude={"connection"}) for node in self.card().nodes]
@@ -62,14 +79,14 @@ class Choice:
             yield
 
     def card(self) -> Card:
-        """Of any testbed but `local`."""
+        """Of a testbed that is not here."""
         if not self.is_inventory:
             return softroce.guest_card()
         return next(c for c in _cards_in(Path(self.testbed)) if c.name == self.card_name)
 
     def ready(self, visit: Visit) -> Testbed:
-        if self.is_local:
-            return local.local_testbed()
+        if self.is_here:
+            return local.local_testbed() if self.is_local else self._simulated()
         testbed = remote_testbed(visit.usable(self.card()), visit.facts)
         # So that no playbook looks for the packages and the build again.
         members = [
@@ -83,14 +100,19 @@ class Choice:
 
 def choose_all(testbed: str, card: str | None = None) -> list[Choice]:
     """Every card of the testbed, or the one named."""
+    if card and not Choice(testbed).is_inventory:
+        raise InputError(f"only an inventory has cards to choose from, and {testbed} is none")
     if testbed in BUILT_IN:
-        if card:
-            raise InputError(f"only an inventory has cards to choose from, and {testbed} is none")
         return [Choice(testbed)]
+    if testbed.startswith(simulated.PREFIX):
+        name = testbed.removeprefix(simulated.PREFIX)
+        name = name if name in shipped_names() else str(card_path(name))
+        load_card(name)
+        return [Choice(simulated.PREFIX + name)]
     path = Path(testbed).expanduser().absolute()
     if not path.is_file():
         raise InputError(
-            f"there is no testbed {testbed!r}; choose local, softroce or an inventory's file"
+            f"there is no testbed {testbed!r}; choose local, softroce, sim:CARD or an inventory"
         )
     names = [one.name for one in _cards_in(path)]
     if card and card not in names:

@@ -41,10 +41,13 @@ static int receive_fragment(struct side *side)
 	struct nt_message *message = bridge->receiving;
 
 	memcpy((uint8_t *)message + fragment.offset, fragment.data, fragment.len);
+	nt_work(side->run->fabric, NT_WORK_COPY, fragment.len);
 	nt_channel_consume(bridge->channel);
 	if (fragment.offset + fragment.len == fragment.total) {
 		rte_ring_enqueue(side->actors[message->to].worker->inbox, message);
 		bridge->receiving = NULL;
+		if (side->worker_count > 1)
+			nt_wake_workers(side->run->fabric);
 	}
 	return 0;
 }

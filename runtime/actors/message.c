@@ -7,6 +7,7 @@
 #include "side.h"
 
 #define RING_ENTRIES 32768
+#define MESSAGE_INSTRUCTIONS 100 /* to take, pass, dispatch and free one */
 
 static const struct {
 	uint32_t max_len, count, cache;
@@ -125,5 +126,9 @@ void nt_message_send(struct nt_actor *self, struct nt_message *message)
 	struct side *side = ((struct actor *)self)->worker->side;
 	struct worker *home = side->actors[message->to].worker;
 
+	nt_work(self->fabric, NT_WORK_INSTRUCTIONS, MESSAGE_INSTRUCTIONS);
+	nt_work(self->fabric, NT_WORK_COPY, message->len);
 	rte_ring_enqueue(home ? home->inbox : side->bridge.outbox, message);
+	if (side->worker_count > 1)
+		nt_wake_workers(self->fabric);
 }

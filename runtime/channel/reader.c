@@ -44,6 +44,8 @@ static int verify(struct nt_channel *channel, const struct frame *frame)
 
 	if (fits(channel, body_bytes) &&
 	    frame->checksum == nt_frame_checksum(frame->body, body_bytes, frame->sequence)) {
+		nt_work(channel->fabric, NT_WORK_INSTRUCTIONS, FRAME_INSTRUCTIONS);
+		nt_work(channel->fabric, NT_WORK_HASH, body_bytes);
 		reader->frame = frame;
 		reader->body_bytes = body_bytes;
 		reader->cursor = 0;
@@ -131,6 +133,7 @@ void nt_channel_consume(struct nt_channel *channel)
 	struct reader *reader = &channel->reader;
 	uint32_t end = reader->fragment.offset + reader->fragment.len;
 
+	nt_work(channel->fabric, NT_WORK_INSTRUCTIONS, RECORD_INSTRUCTIONS);
 	reader->message_offset = end == reader->fragment.total ? 0 : end;
 	reader->cursor += nt_record_bytes(reader->fragment.len);
 	if (reader->cursor >= reader->body_bytes) {

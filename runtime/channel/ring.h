@@ -12,11 +12,14 @@
 #define NICTUNE_CHANNEL_RING_H
 
 #include <nictune/channel.h>
+#include <nictune/work.h>
 
 #define FRAME_ALIGN_BYTES 64
 #define RECORD_ALIGN_BYTES 8
 #define HEAD_SLOT_BYTES 128
 #define MAX_WRITES 256
+#define FRAME_INSTRUCTIONS 80 /* at each end, as for a record */
+#define RECORD_INSTRUCTIONS 40
 
 struct frame {
 	uint32_t checksum; /* CRC-32C over the length, sequence number and body */

@@ -99,6 +99,8 @@ void nt_channel_flush(struct nt_channel *channel)
 
 	if (!frame)
 		return;
+	nt_work(channel->fabric, NT_WORK_INSTRUCTIONS, FRAME_INSTRUCTIONS);
+	nt_work(channel->fabric, NT_WORK_HASH, writer->body_bytes);
 	frame->body_bytes = writer->body_bytes;
 	frame->checksum = nt_frame_checksum(frame->body, writer->body_bytes, sequence);
 	/* Pairs with the acquire in is_current(). DMA gives no such order, hence the checksum. */
@@ -142,6 +144,8 @@ int nt_channel_send(struct nt_channel *channel, const void *data, uint32_t len)
 
 		uint32_t part = NT_MIN(left, room_bytes(writer, writer->body_bytes));
 
+		nt_work(channel->fabric, NT_WORK_INSTRUCTIONS, RECORD_INSTRUCTIONS);
+		nt_work(channel->fabric, NT_WORK_COPY, part);
 		append(writer, (const uint8_t *)data + writer->message_offset, part, len);
 		writer->message_offset += part;
 	} while (writer->message_offset < len);

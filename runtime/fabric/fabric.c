@@ -7,6 +7,20 @@
 #define FIRST_DYNAMIC_PORT 49152
 #define DOCUMENTATION_NETWORK 0xc0000200 /* 192.0.2.0 */
 
+int nt_fabric_complete(struct nt_fabric *fabric, json_t *conf, struct nt_error *error)
+{
+	fabric->offers = json_object();
+	fabric->shares_memory = !json_is_false(json_object_get(conf, "shares_memory"));
+
+	int err = nt_providers_open(fabric, conf);
+
+	if (err) {
+		nt_error_set(error, "%s", fabric->error.set ? fabric->error.text : "out of memory");
+		nt_fabric_close(fabric);
+	}
+	return err;
+}
+
 int nt_fabric_open(json_t *conf, struct nt_error *error, struct nt_fabric **out)
 {
 	struct nt_fabric *fabric;
@@ -15,18 +29,11 @@ int nt_fabric_open(json_t *conf, struct nt_error *error, struct nt_fabric **out)
 
 	int err = nt_dpdk_open(conf, error, &fabric);
 
-	if (err)
-		return err;
-	fabric->offers = json_object();
-	fabric->shares_memory = !json_is_false(json_object_get(conf, "shares_memory"));
-	err = nt_providers_open(fabric, conf);
-	if (err) {
-		nt_error_set(error, "%s", fabric->error.set ? fabric->error.text : "out of memory");
-		nt_fabric_close(fabric);
-		return err;
-	}
-	*out = fabric;
-	return 0;
+	if (!err)
+		err = nt_fabric_complete(fabric, conf, error);
+	if (!err)
+		*out = fabric;
+	return err;
 }
 
 int nt_fabric_start(struct nt_fabric *fabric)

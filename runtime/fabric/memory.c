@@ -3,8 +3,6 @@
 
 #include "provider.h"
 
-#define OFFER_NAME_BYTES 128
-
 static void detach_all(struct nt_fabric *fabric, void *handles[NT_PROVIDERS])
 {
 	const struct nt_providers *all = fabric->providers;
@@ -106,15 +104,15 @@ void nt_memory_free(struct nt_fabric *fabric, enum nt_memory_kind kind, void *da
 	fabric->backend->allocators[kind]->free(data, len);
 }
 
-static const char *offer_name(char text[OFFER_NAME_BYTES], const char *name)
+static const char *offer_name(char text[NT_OFFER_NAME_BYTES], const char *name)
 {
-	snprintf(text, OFFER_NAME_BYTES, "region %s", name);
+	snprintf(text, NT_OFFER_NAME_BYTES, "region %s", name);
 	return text;
 }
 
 int nt_region_export(struct nt_fabric *fabric, const char *name, size_t len, struct nt_region *out)
 {
-	char text[OFFER_NAME_BYTES];
+	char text[NT_OFFER_NAME_BYTES];
 	int err = 0;
 
 	*out = (struct nt_region){.len = len};
@@ -137,7 +135,7 @@ int nt_region_export(struct nt_fabric *fabric, const char *name, size_t len, str
 
 bool nt_region_is_offered(const struct nt_fabric *fabric, const char *name)
 {
-	char text[OFFER_NAME_BYTES];
+	char text[NT_OFFER_NAME_BYTES];
 
 	return nt_offered(fabric, offer_name(text, name));
 }
@@ -159,7 +157,7 @@ static int import_all(struct nt_fabric *fabric, json_t *offer, struct nt_region 
 
 int nt_region_import(struct nt_fabric *fabric, const char *name, size_t len, struct nt_region *out)
 {
-	char text[OFFER_NAME_BYTES];
+	char text[NT_OFFER_NAME_BYTES];
 	json_t *offer = nt_offered(fabric, offer_name(text, name));
 	json_int_t address = 0, offered_len = 0;
 

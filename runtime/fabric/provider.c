@@ -1,4 +1,5 @@
 /* Opens the providers that a node's description asks for. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "provider.h"
@@ -8,6 +9,7 @@ static const struct {
 	const struct nt_provider *provider;
 } table[NT_PROVIDERS] = {
 	[NT_VERBS] = {"verbs", &nt_verbs_provider},
+	[NT_SIM] = {"sim", &nt_sim_provider},
 #ifdef NT_HAS_DOCA
 	[NT_DOCA] = {"doca", &nt_doca_provider},
 #else
@@ -18,6 +20,12 @@ static const struct {
 const char *nt_provider_name(enum nt_provider_id id)
 {
 	return table[id].name;
+}
+
+const char *nt_conn_offer_name(char text[NT_OFFER_NAME_BYTES], const char *name, bool accepts)
+{
+	snprintf(text, NT_OFFER_NAME_BYTES, "conn %s %d", name, accepts);
+	return text;
 }
 
 static int open_one(struct nt_fabric *fabric, enum nt_provider_id id, json_t *conf)

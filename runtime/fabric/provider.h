@@ -29,7 +29,7 @@ struct nt_provider {
 	void (*count)(void *state, json_t *counters);
 };
 
-extern const struct nt_provider nt_verbs_provider, nt_doca_provider;
+extern const struct nt_provider nt_verbs_provider, nt_doca_provider, nt_sim_provider;
 
 /* Call before DPDK starts. */
 void nt_verbs_forgo_fork_safety(void);
@@ -52,6 +52,33 @@ struct nt_providers {
 };
 
 const char *nt_provider_name(enum nt_provider_id id);
+
+/* For a back end's new fabric: reads `shares_memory`, and opens the providers. */
+int nt_fabric_complete(struct nt_fabric *fabric, json_t *conf, struct nt_error *error);
+
+#define NT_OFFER_NAME_BYTES 128
+const char *nt_conn_offer_name(char text[NT_OFFER_NAME_BYTES], const char *name, bool accepts);
+
+/*
+ * A completion costs the card a DMA, and covers all the requests before it. So only the last of a
+ * submit is signalled, and those that keep a long submit from finishing all at once.
+ */
+#define NT_MAX_UNSIGNALLED 32
+#define NT_MAX_UNSIGNALLED_BYTES (64 * NT_KIB)
+
+struct nt_signalling {
+	uint64_t count, bytes; /* since the last that was signalled */
+};
+
+static inline bool nt_should_signal(struct nt_signalling *since, uint32_t len, bool is_last)
+{
+	since->bytes += len;
+	if (!is_last && ++since->count < NT_MAX_UNSIGNALLED &&
+	    since->bytes < NT_MAX_UNSIGNALLED_BYTES)
+		return false;
+	*since = (struct nt_signalling){0};
+	return true;
+}
 
 int nt_providers_open(struct nt_fabric *fabric, json_t *conf);
 void nt_providers_describe(struct nt_fabric *fabric, json_t *facts);

@@ -3,6 +3,7 @@
 
 #include <nictune/load.h>
 #include <nictune/rng.h>
+#include <nictune/work.h>
 
 #define NOT_YET UINT64_MAX
 #define ARRIVALS_PER_STEP 4096
@@ -100,9 +101,11 @@ static void move_window(struct nt_load *load, uint64_t now_ns)
 	}
 	if (load->window_start_ns == NOT_YET) {
 		if (now_ns - load->first_answer_ns >= load->conf.warmup_ns &&
-		    load->team->answered == load->team->size)
+		    load->team->answered == load->team->size &&
+		    (!load->conf.laps || load->result.answered >= load->conf.depth))
 			load->window_start_ns = now_ns;
 	} else if (load->window_end_ns == NOT_YET && load->issued_in_window &&
+		   load->result.completed >= (uint64_t)load->conf.laps * load->conf.depth &&
 		   now_ns - load->window_start_ns >= load->conf.window_ns) {
 		load->window_end_ns = now_ns;
 		load->result.elapsed_ns = now_ns - load->window_start_ns;
@@ -301,6 +304,8 @@ int nt_load_step(void *arg)
 		load->settled = true;
 		atomic_fetch_add(&load->team->settled, 1);
 	}
+	if (load->conf.rate_per_s && load->next_due_ns > (double)now_ns)
+		nt_wake_at(load->fabric, (uint64_t)load->next_due_ns + 1);
 	return answered || sent ? NT_BUSY : NT_IDLE;
 }
 

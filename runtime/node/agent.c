@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <nictune/work.h>
+
 #include "control.h"
 
 struct nt_agent {
@@ -105,13 +107,18 @@ static int fail(struct nt_agent *agent, int err)
 									  : err;
 }
 
-static json_t *readiness(struct nt_agent *agent)
+static json_t *readiness(struct nt_agent *agent, json_t *known)
 {
 	const struct nt_run_state *state = &agent->run;
+	json_t *own = json_object(), *offer;
+	const char *name;
 
-	return json_pack("{s:s, s:O, s:O, s:b, s:b}", "type", "ready", "notes", state->notes,
-			 "offers", agent->conf.fabric->offers, "finite", nt_run_is_finite(state),
-			 "connects", state->connects.count > 0);
+	json_object_foreach (agent->conf.fabric->offers, name, offer)
+		if (json_object_get(known, name) != offer)
+			json_object_set(own, name, offer);
+	return json_pack("{s:s, s:O, s:o, s:b, s:b}", "type", "ready", "notes", state->notes,
+			 "offers", own, "finite", nt_run_is_finite(state), "connects",
+			 state->connects.count > 0);
 }
 
 static int on_prepare(struct nt_agent *agent, json_t *order)
@@ -126,6 +133,8 @@ static int on_prepare(struct nt_agent *agent, json_t *order)
 				   nonce_for(agent, seed),
 				   .index = agent->conf.index};
 
+	if (nt_is_simulated(fabric))
+		fabric->virtual->begin_run(fabric, seed);
 	json_object_clear(fabric->offers);
 	json_object_update(fabric->offers, json_object_get(order, "offers"));
 
@@ -136,7 +145,7 @@ static int on_prepare(struct nt_agent *agent, json_t *order)
 	if (err)
 		return err == -ENODEV ? give_up(agent, err) : fail(agent, err);
 	nt_error_clear(&fabric->error);
-	return nt_link_send(&agent->link, readiness(agent));
+	return nt_link_send(&agent->link, readiness(agent, json_object_get(order, "offers")));
 }
 
 static int on_connect(struct nt_agent *agent, json_t *order)

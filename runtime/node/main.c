@@ -1,11 +1,11 @@
-/* A node's process: PROGRAM NODE_JSON JOBS_FILE JOB_NAME. */
+/* A node's process, or a whole simulation's: PROGRAM NODE_JSON JOBS_FILE JOB_NAME. */
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "control.h"
+#include "node.h"
 
 enum exit_status {
 	EXIT_DONE,
@@ -20,16 +20,6 @@ enum exit_status {
 #define LINGER_US 300000
 
 static volatile sig_atomic_t caught_signal;
-
-struct node {
-	struct nt_control_conf control;
-	struct nt_tuning tuning;
-	struct nt_error error;
-	json_t *conf, *jobs, *job;
-	struct nt_sweep *sweep;
-	struct nt_coordinator *coordinator;
-	struct nt_agent *agent;
-};
 
 static void catch_signal(int number)
 {
@@ -50,84 +40,61 @@ static void set_up_process(void)
 	}
 }
 
-static int read_input(struct node *node, char **argv)
+static int serve(struct nt_node *node)
 {
-	const char *tuning_path = NULL;
-	json_error_t why;
+	int progress = nt_node_open(node);
 
-	node->conf = json_loads(argv[1], 0, &why);
-	if (!node->conf ||
-	    json_unpack_ex(node->conf, &why, 0, "{s:s, s:s, s:i, s:o}", "control",
-			   &node->control.address, "name", &node->control.name, "index",
-			   &node->control.index, "members", &node->control.members))
-		return nt_fail(&node->error, -EINVAL, "bad node: %s", why.text);
-	node->jobs = json_load_file(argv[2], 0, &why);
-	if (!node->jobs || json_unpack_ex(node->jobs, &why, 0, "{s:s, s:{s:o}}", "secret",
-					  &node->control.secret, "jobs", argv[3], &node->job))
-		return nt_fail(&node->error, -EINVAL, "%s is not a file of jobs with %s", argv[2],
-			       argv[3]);
-	nt_tuning_defaults(&node->tuning);
-	tuning_path = json_string_value(json_object_get(node->conf, "tuning"));
-	return tuning_path ? nt_tuning_load(&node->tuning, tuning_path, &node->error) : 0;
-}
-
-static int lead(struct node *node)
-{
-	struct nt_fabric *fabric = node->control.fabric;
-	int err = nt_sweep_open(node->job, nt_link_text(node->conf, "journal"), &fabric->error,
-				&node->sweep);
-
-	if (!err)
-		err = nt_fabric_start(fabric);
-	return err ? err : nt_coordinator_open(&node->control, node->sweep, &node->coordinator);
-}
-
-static int serve(struct node *node)
-{
-	struct nt_fabric *fabric = node->control.fabric;
-
-	while (!caught_signal) {
-		int led = node->coordinator ? nt_coordinator_step(node->coordinator) : NT_IDLE;
-		int followed = led < 0 ? led : nt_agent_step(node->agent);
+	while (progress >= 0 && (progress = nt_node_step(node)) != NT_DONE) {
 		uint32_t tags[8];
 
-		if (followed < 0 || followed == NT_DONE)
-			return NT_MIN(followed, 0);
-		if (led != NT_BUSY && followed == NT_IDLE)
-			nt_poller_wait(fabric, node->control.poller, tags, NT_COUNT(tags),
-				       IDLE_WAIT_NS);
+		if (progress == NT_IDLE)
+			nt_poller_wait(node->control.fabric, node->control.poller, tags,
+				       NT_COUNT(tags), IDLE_WAIT_NS);
 	}
-	return nt_fail(&fabric->error, -EINTR, "stopped by SIG%s", sigabbrev_np(caught_signal));
+	return NT_MIN(progress, 0);
 }
 
-static int run_node(struct node *node, nt_prepare_fn prepare)
+static enum exit_status run_node(json_t *conf, const struct nt_job *job, struct nt_error *error)
 {
-	struct nt_fabric *fabric = node->control.fabric;
-	int err = node->control.poller = nt_poller_open(fabric);
+	struct nt_node node;
 
-	if (err >= 0)
-		err = nt_control_leads(&node->control) ? lead(node) : 0;
-	if (!err)
-		err = nt_agent_open(&node->control, &node->tuning, prepare, &node->agent);
-	if (!err)
-		err = serve(node);
-	if (node->agent)
-		nt_agent_close(node->agent);
-	if (fabric->wedged) {
-		fprintf(stderr, "%s\n", fabric->error.text);
+	if (nt_node_read(&node, conf, job, error))
+		return EXIT_BAD_INPUT;
+	if (nt_fabric_open(conf, error, &node.control.fabric))
+		return EXIT_FAILED;
+
+	int err = serve(&node);
+
+	nt_node_stop(&node, err, error);
+	if (node.control.fabric->wedged) {
+		fprintf(stderr, "%s\n", error->text);
 		_exit(EXIT_FAILED);
 	}
 	if (err)
-		nt_error_set(&node->error, "%s",
-			     fabric->error.set ? fabric->error.text : strerror(-err));
-	if (node->coordinator)
-		nt_coordinator_close(node->coordinator);
-	nt_sweep_close(node->sweep);
-	if (err)
 		usleep(LINGER_US);
-	nt_stream_close(fabric, node->control.poller);
-	nt_fabric_close(fabric);
-	return err;
+	nt_node_close(&node);
+	return !err ? EXIT_DONE : err == -ECONNRESET ? EXIT_LOST_PEER : EXIT_FAILED;
+}
+
+static enum exit_status run_job(char **argv, nt_prepare_fn prepare, struct nt_error *error)
+{
+	struct nt_job job = {.prepare = prepare, .caught_signal = &caught_signal};
+	enum exit_status status = EXIT_BAD_INPUT;
+	json_error_t why;
+	json_t *jobs = json_load_file(argv[2], 0, NULL), *conf = json_loads(argv[1], 0, &why);
+
+	if (!conf)
+		nt_error_set(error, "bad node: %s", why.text);
+	else if (json_unpack(jobs, "{s:s, s:{s:o}}", "secret", &job.secret, "jobs", argv[3],
+			     &job.job))
+		nt_error_set(error, "%s is not a file of jobs with %s", argv[2], argv[3]);
+	else if (json_object_get(conf, "card"))
+		status = nt_simulate(conf, &job, error) ? EXIT_FAILED : EXIT_DONE;
+	else
+		status = run_node(conf, &job, error);
+	json_decref(conf);
+	json_decref(jobs);
+	return status;
 }
 
 static int print_defaults(void)
@@ -145,8 +112,7 @@ static int print_defaults(void)
 
 int nt_node_main(int argc, char **argv, nt_prepare_fn prepare)
 {
-	struct node node = {0};
-	enum exit_status status = EXIT_BAD_INPUT;
+	struct nt_error error = {0};
 
 	if (argc == 2 && strcmp(argv[1], "--defaults") == 0)
 		return print_defaults();
@@ -155,16 +121,10 @@ int nt_node_main(int argc, char **argv, nt_prepare_fn prepare)
 		return EXIT_BAD_INPUT;
 	}
 	set_up_process();
-	if (read_input(&node, argv) == 0) {
-		int err = nt_fabric_open(node.conf, &node.error, &node.control.fabric);
 
-		if (!err)
-			err = run_node(&node, prepare);
-		status = !err ? EXIT_DONE : err == -ECONNRESET ? EXIT_LOST_PEER : EXIT_FAILED;
-	}
+	enum exit_status status = run_job(argv, prepare, &error);
+
 	if (status != EXIT_DONE)
-		fprintf(stderr, "%s\n", node.error.text);
-	json_decref(node.conf);
-	json_decref(node.jobs);
+		fprintf(stderr, "%s\n", error.text);
 	return status;
 }

@@ -4,21 +4,27 @@
 
 #include "run.h"
 
-#define REQUEST_TIMEOUT_NS (5 * NT_S)
+#define REQUEST_TIMEOUT_S 5
 #define MAX_DURATION_US (UINT64_C(24) * 3600 * NT_S / NT_US)
+
+static uint64_t optional(struct nt_run *run, const char *name, uint64_t min, uint64_t max,
+			 uint64_t fallback)
+{
+	bool is_given = json_object_get(nt_run_state_of(run)->task, name);
+
+	return is_given ? nt_run_number(run, name, min, max) : fallback;
+}
 
 struct nt_load_conf nt_run_load_conf(struct nt_run *run)
 {
-	bool is_patient = json_object_get(nt_run_state_of(run)->task, "request_timeout_s");
-
 	return (struct nt_load_conf){
 		.depth = (unsigned)nt_run_number(run, "depth", 1, NT_LOAD_MAX_DEPTH),
 		.batch = (unsigned)nt_run_number(run, "batch", 1, NT_LOAD_MAX_BATCH),
 		.rate_per_s = nt_run_number(run, "rate_per_s", 0, NT_LOAD_MAX_RATE_PER_S),
 		.warmup_ns = nt_run_number(run, "warmup_us", 0, MAX_DURATION_US) * NT_US,
 		.window_ns = nt_run_number(run, "window_us", 1, MAX_DURATION_US) * NT_US,
-		.timeout_ns = is_patient ? nt_run_number(run, "request_timeout_s", 1, 3600) * NT_S
-					 : REQUEST_TIMEOUT_NS,
+		.timeout_ns = optional(run, "request_timeout_s", 1, 3600, REQUEST_TIMEOUT_S) * NT_S,
+		.laps = (unsigned)optional(run, "laps", 0, 1000, 0),
 	};
 }
 

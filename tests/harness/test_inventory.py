@@ -218,7 +218,7 @@ def test_the_sweep_is_refined_only_where_its_curve_bends():
         mops = (1e4 if op == "read" and size > 9e6 else 2.5e4) / size
         metrics = [{"client": {"mops": mops * (1 + rep / 500)}} for rep in range(3)]
         outcomes += [Outcome(task, rep, own, {}, None) for rep, own in enumerate(metrics)]
-    finer = [task for (task,) in Plan(testbed, False, 1).finer_job(1, outcomes).groups]
+    finer = [task for (task,) in Plan(testbed, False, 1).finer_jobs(1, outcomes)[0].groups]
     assert {task["op"] for task in finer} == {"read"}
     assert all(4 * MIB < task["size"] < 16 * MIB for task in finer)
 

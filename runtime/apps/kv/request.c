@@ -86,6 +86,7 @@ static bool answer_from_hot(struct kv_front *front, struct kv_session *session,
 	struct kv_key key = kv_table_key(&front->hot.table, command->key, answer.key_len);
 	struct kv_item *item = kv_table_find(&front->hot.table, &key, front->actor->now_ns);
 
+	kv_table_charge(&front->hot.table, front->actor->fabric);
 	if (!item)
 		return false;
 	answer.status = KV_HIT;

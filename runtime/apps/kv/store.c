@@ -202,6 +202,7 @@ static int on_message(struct nt_actor *self, const struct nt_message *message)
 	}
 	r.key = kv_table_key(&store->table, key, r.header.key_len);
 	r.value = key + r.key.len;
+	kv_table_charge(&store->table, self->fabric);
 	r.item = kv_table_find(&store->table, &r.key, self->now_ns);
 	return answer(&r, message);
 }

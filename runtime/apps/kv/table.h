@@ -7,7 +7,9 @@
 #ifndef NICTUNE_KV_TABLE_H
 #define NICTUNE_KV_TABLE_H
 
-#include <nictune/base.h>
+#include <nictune/work.h>
+
+#define KV_REQUEST_INSTRUCTIONS 500
 
 #define KV_FOREVER UINT64_MAX
 
@@ -43,6 +45,14 @@ struct kv_key kv_table_key(const struct kv_table *table, const char *text, uint8
 
 /* NULL if it is absent or expired. An item stays valid until the next insert. */
 struct kv_item *kv_table_find(struct kv_table *table, const struct kv_key *key, uint64_t now_ns);
+
+/* For a simulation: one request's parsing and answer, and its loads of a bucket and an item. */
+static inline void kv_table_charge(const struct kv_table *table, struct nt_fabric *fabric)
+{
+	nt_work(fabric, NT_WORK_INSTRUCTIONS, KV_REQUEST_INSTRUCTIONS);
+	nt_touch(fabric, (table->bucket_mask + 1) * sizeof(*table->buckets), 1);
+	nt_touch(fabric, table->live_bytes + 1, 1);
+}
 
 /* Replaces any item of that key. The caller fills it in. NULL: over half of the table's size. */
 struct kv_item *kv_table_insert(struct kv_table *table, const struct kv_key *key,

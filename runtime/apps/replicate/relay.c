@@ -144,6 +144,8 @@ static void send_frames(struct nt_actor *self, struct relay *relay)
 
 		if (!frame)
 			break;
+		/* Into the wire's buffer, and out of it. */
+		nt_work(self->fabric, NT_WORK_COPY, 2 * len);
 		wire_fill(&relay->wire,
 			  nt_udp_build(frame, &port->local, &port->peer, (uint32_t)len), len);
 	}

@@ -35,6 +35,9 @@ static int damaged(struct sink *sink, const char *how)
 
 static int keep(struct sink *sink, const uint8_t *data)
 {
+	/* Into the wire's buffer, and out of it. */
+	nt_work(sink->fabric, NT_WORK_COPY, 2 * (uint64_t)sink->header.stored_len);
+	nt_work(sink->fabric, NT_WORK_HASH, sink->header.plain_len);
 	XXH3_128bits_update(&sink->digest, data, sink->header.plain_len);
 	sink->bytes += sink->header.plain_len;
 	sink->stage = AWAIT_HEADER;

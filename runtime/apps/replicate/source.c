@@ -49,6 +49,8 @@ static int send_chunk(struct nt_actor *self, struct nt_message *message)
 
 	struct announcement announcement = {.len = (uint32_t)len};
 
+	nt_work(self->fabric, NT_WORK_COPY, (size_t)len);
+	nt_work(self->fabric, NT_WORK_HASH, (size_t)len);
 	XXH3_128bits_update(&source->digest, slot, (size_t)len);
 	source->bytes += (size_t)len;
 	source->filled++;

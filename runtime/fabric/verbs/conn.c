@@ -23,19 +23,13 @@ struct peer {
 	const char *gid, *address, *link;
 };
 
-static const char *offer_name(const struct nt_verbs_conn *self, bool accepts, char text[128])
-{
-	snprintf(text, 128, "conn %s %d", self->name, accepts);
-	return text;
-}
-
 static void make_offer(struct nt_verbs_conn *self)
 {
 	const struct nt_verbs *verbs = self->verbs;
-	char name[128], gid[INET6_ADDRSTRLEN];
+	char name[NT_OFFER_NAME_BYTES], gid[INET6_ADDRSTRLEN];
 
 	inet_ntop(AF_INET6, verbs->gid.gid.raw, gid, sizeof(gid));
-	nt_offer(verbs->fabric, offer_name(self, self->conf.accepts, name),
+	nt_offer(verbs->fabric, nt_conn_offer_name(name, self->name, self->conf.accepts),
 		 json_pack("[iiiiiisss]", self->qp->qp_num, self->first_psn, self->qkey,
 			   verbs->port.lid, verbs->port.active_mtu, verbs->limits.max_qp_rd_atom,
 			   gid, verbs->address, nt_verbs_link(verbs)));
@@ -45,9 +39,10 @@ static int read_offer(struct nt_verbs_conn *self, struct peer *peer, struct ibv_
 {
 	const struct nt_verbs *verbs = self->verbs;
 	const char *role = nt_role_name(self->conf.peer);
-	char name[128];
+	char name[NT_OFFER_NAME_BYTES];
 
-	if (json_unpack(nt_offered(verbs->fabric, offer_name(self, !self->conf.accepts, name)),
+	if (json_unpack(nt_offered(verbs->fabric,
+				   nt_conn_offer_name(name, self->name, !self->conf.accepts)),
 			"[iiiiiisss]", &peer->qpn, &peer->psn, &peer->qkey, &peer->lid, &peer->mtu,
 			&peer->reads, &peer->gid, &peer->address, &peer->link) ||
 	    peer->mtu < IBV_MTU_256 || peer->reads < 0 ||

@@ -4,25 +4,16 @@
 
 #include "verbs.h"
 
-/*
- * A completion costs the card a DMA, and covers all the requests before it. So only the last of a
- * submit is signalled, and those that keep a long submit from finishing all at once.
- */
-#define MAX_UNSIGNALLED 32
-#define MAX_UNSIGNALLED_BYTES (64 * NT_KIB)
 #define POLL_BURST 32
 
-static const struct {
-	enum ibv_wr_opcode opcode;
-	bool sends_data;
-} kinds[NT_OPCODES] = {
-	[NT_OP_READ] = {IBV_WR_RDMA_READ, false},
-	[NT_OP_DMA_READ] = {IBV_WR_RDMA_READ, false},
-	[NT_OP_WRITE] = {IBV_WR_RDMA_WRITE, true},
-	[NT_OP_DMA_WRITE] = {IBV_WR_RDMA_WRITE, true},
-	[NT_OP_ATOMIC] = {IBV_WR_ATOMIC_FETCH_AND_ADD, false},
-	[NT_OP_SWAP] = {IBV_WR_ATOMIC_CMP_AND_SWP, false},
-	[NT_OP_SEND] = {IBV_WR_SEND, true},
+static const enum ibv_wr_opcode opcodes[NT_OPCODES] = {
+	[NT_OP_READ] = IBV_WR_RDMA_READ,
+	[NT_OP_DMA_READ] = IBV_WR_RDMA_READ,
+	[NT_OP_WRITE] = IBV_WR_RDMA_WRITE,
+	[NT_OP_DMA_WRITE] = IBV_WR_RDMA_WRITE,
+	[NT_OP_ATOMIC] = IBV_WR_ATOMIC_FETCH_AND_ADD,
+	[NT_OP_SWAP] = IBV_WR_ATOMIC_CMP_AND_SWP,
+	[NT_OP_SEND] = IBV_WR_SEND,
 };
 
 static struct nt_verbs_conn *of_requests(struct nt_queue *queue)
@@ -78,7 +69,7 @@ static int enqueue_request(struct nt_queue *queue, struct nt_op *op)
 	struct nt_verbs_conn *self = of_requests(queue);
 	size_t index = self->out.ring.enqueued % NT_QUEUE_DEPTH;
 	struct ibv_send_wr *wr = &self->sends[index];
-	bool sends_data = kinds[op->code].sends_data;
+	bool sends_data = nt_opcode_sends_data(op->code);
 	bool inlined = sends_data && op->len <= self->inline_bytes;
 
 	if (is_full(&self->out))
@@ -87,7 +78,7 @@ static int enqueue_request(struct nt_queue *queue, struct nt_op *op)
 						 op->len, self->out.pieces[index]))
 		return -EINVAL;
 	wr->wr_id = self->out.ring.enqueued;
-	wr->opcode = kinds[op->code].opcode;
+	wr->opcode = opcodes[op->code];
 	wr->send_flags = inlined ? IBV_SEND_INLINE : 0;
 	aim(self, op, wr);
 	op->status = 0;
@@ -114,12 +105,9 @@ static void refuse_post(struct nt_verbs_conn *self, int code)
 
 static void choose_signal(struct nt_verbs_conn *self, struct ibv_send_wr *wr, bool is_last)
 {
-	self->unsignalled_bytes += wr->sg_list->length;
-	if (!is_last && ++self->unsignalled < MAX_UNSIGNALLED &&
-	    self->unsignalled_bytes < MAX_UNSIGNALLED_BYTES)
+	if (!nt_should_signal(&self->signalling, wr->sg_list->length, is_last))
 		return;
 	wr->send_flags |= IBV_SEND_SIGNALED;
-	self->unsignalled_bytes = self->unsignalled = 0;
 	self->conn.stats.signalled++;
 }
 

@@ -52,8 +52,7 @@ struct nt_verbs_conn {
 	bool connected, broken;
 
 	struct nt_verbs_lane out, in;
-	uint64_t unsignalled_bytes;
-	unsigned unsignalled;
+	struct nt_signalling signalling;
 	struct ibv_send_wr sends[NT_QUEUE_DEPTH];
 	struct ibv_recv_wr receives[NT_QUEUE_DEPTH];
 };

@@ -15,7 +15,7 @@
 
 #include <nictune/base.h>
 
-#define NT_MAX_CORES 16
+#define NT_MAX_CORES 32
 
 struct nt_worker;
 
@@ -23,6 +23,7 @@ struct nt_worker;
 enum nt_provider_id {
 	NT_VERBS,
 	NT_DOCA,
+	NT_SIM,
 	NT_PROVIDERS
 };
 
@@ -30,6 +31,7 @@ struct nt_fabric {
 	uint64_t (*now_ns)(const struct nt_fabric *fabric);
 	const struct nt_backend *backend;
 	struct nt_providers *providers;
+	const struct nt_virtual_ops *virtual; /* nictune/work.h; NULL on devices */
 	enum nt_role role;
 	unsigned cores;
 	bool shares_memory; /* with its peers, so that its cores can reach their regions */

@@ -6,6 +6,7 @@
 
 #define NT_QUEUE_DEPTH 256
 #define NT_MAX_GATHER 16
+#define NT_HOLLOW_BYTES 8
 #define NT_AES_KEY_BYTES 16
 #define NT_AES_IV_BYTES 12
 #define NT_AES_TAG_BYTES 16
@@ -48,6 +49,11 @@ static inline bool nt_opcode_is_dma(enum nt_opcode code)
 	return code == NT_OP_DMA_READ || code == NT_OP_DMA_WRITE;
 }
 
+static inline bool nt_opcode_sends_data(enum nt_opcode code)
+{
+	return code == NT_OP_WRITE || code == NT_OP_DMA_WRITE || code == NT_OP_SEND;
+}
+
 /* The queue owns an operation and its buffers (NT_MEMORY_DEVICE) from enqueue until poll. */
 struct nt_op {
 	enum nt_opcode code;
@@ -61,6 +67,8 @@ struct nt_op {
 	uint32_t pieces, stride;
 	uint8_t iv[NT_AES_IV_BYTES];
 	uint64_t operand, expected;
+	bool hollow; /* nobody reads the bytes, so a simulation moves none, or of a send the first
+			few */
 
 	int status;	   /* 0, -ENOSPC for too little room, or another negative errno */
 	uint32_t produced; /* bytes of output */

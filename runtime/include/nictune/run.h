@@ -11,6 +11,7 @@
 
 #include <nictune/channel.h>
 #include <nictune/load.h>
+#include <nictune/work.h>
 
 struct nt_run {
 	struct nt_fabric *fabric;
@@ -87,8 +88,9 @@ int nt_run_channel(struct nt_run *run, unsigned index, struct nt_channel **chann
 int nt_run_worker(struct nt_run *run, nt_step_fn step, void *arg, bool finite);
 
 /*
- * Reads `depth`, `batch`, `rate_per_s`, `warmup_us`, `window_us` and any `request_timeout_s` from
- * the task. Adjust the result, then pass it to nt_run_load() once for each thread.
+ * Reads `depth`, `batch`, `rate_per_s`, `warmup_us`, `window_us` and any `laps` and
+ * `request_timeout_s` from the task. Adjust the result, then pass it to nt_run_load() once for each
+ * thread.
  */
 struct nt_load_conf nt_run_load_conf(struct nt_run *run);
 

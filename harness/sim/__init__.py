@@ -1,0 +1,1 @@
+"""Simulated cards: their files, and running jobs on them."""

@@ -1,0 +1,150 @@
+"""A whole card's parameters and their ranges. docs/simulation.md says what each means."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+
+def _number(value: Any) -> Any:
+    """YAML reads 9e6 as text, and `no` as a truth value that would pass for 0."""
+    if isinstance(value, bool):
+        raise ValueError("it must be a number")
+    try:
+        return float(value) if isinstance(value, str) else value
+    except ValueError:
+        raise ValueError(f"{value!r} is not a plain number, such as 9000000") from None
+
+
+Number = BeforeValidator(_number)
+Gbps = Annotated[float, Number, Field(ge=0.1, le=10_000)]
+Mops = Annotated[float, Number, Field(ge=0.01, le=10_000)]
+Nanoseconds = Annotated[float, Number, Field(ge=0, le=1e6)]
+Share = Annotated[float, Number, Field(ge=0.01, le=1)]
+Bytes = Annotated[int, Number, Field(ge=0, le=2**31)]
+Size = Annotated[int, Number, Field(ge=1024, le=2**31)]
+Overhead = Annotated[int, Number, Field(ge=0, le=512)]
+Count = Annotated[int, Number, Field(ge=1, le=1024)]
+PcieMtu = Annotated[Literal[128, 256, 512, 1024, 2048, 4096], Number]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Network(Part):
+    gbps: Gbps
+    latency_ns: Nanoseconds
+    mtu_bytes: Annotated[Literal[256, 512, 1024, 2048, 4096], Number]
+    header_bytes: Overhead
+
+
+class Nic(Part):
+    mops: Mops
+    latency_ns: Nanoseconds
+    outstanding_reads: Count
+    dma_tags: Count
+    inline_bytes: Overhead
+    max_message_bytes: Annotated[int, Number, Field(ge=2**22, le=2**31)]
+
+
+class Pcie(Part):
+    gbps: Gbps
+    efficiency: Share
+    header_bytes: Overhead
+    latency_ns: Nanoseconds
+    switch_ns: Nanoseconds
+    host_mtu: PcieMtu
+    soc_mtu: PcieMtu
+    counters: bool
+
+
+class Dram(Part):
+    read_mops: Mops
+    write_mops: Mops
+    bank_read_mops: Mops
+    bank_write_mops: Mops
+    row_bytes: Annotated[int, Number, Field(ge=64, le=2**20)]
+    banks: Annotated[int, Number, Field(ge=1, le=64)]
+
+
+class Side(Part):
+    cores: Count
+    poll_ns: Annotated[float, Number, Field(ge=1, le=1e6)]
+    post_ns: Nanoseconds
+    mmio_ns: Nanoseconds
+    receive_ns: Nanoseconds
+    post_mops: Mops
+    instruction_ns: Annotated[float, Number, Field(ge=0, le=100)]
+    copy_gbps: Gbps
+    hash_gbps: Gbps
+    aes_gcm_gbps: Annotated[float, Number, Field(ge=0.01, le=10_000)]
+    sha256_gbps: Annotated[float, Number, Field(ge=0.01, le=10_000)]
+    deflate_gbps: Annotated[float, Number, Field(ge=0.01, le=10_000)]
+    inflate_gbps: Annotated[float, Number, Field(ge=0.01, le=10_000)]
+    regex_gbps: Annotated[float, Number, Field(ge=0.01, le=10_000)]
+    l1_bytes: Bytes
+    l1_ns: Nanoseconds
+    l2_bytes: Bytes
+    l2_ns: Nanoseconds
+    l3_bytes: Bytes
+    l3_ns: Nanoseconds
+    memory_ns: Nanoseconds
+    ddio: bool
+    dram: Dram | None
+
+    @model_validator(mode="after")
+    def _has_memory(self) -> Self:
+        if not (self.ddio or self.dram):
+            raise ValueError("without ddio it needs dram")
+        return self
+
+
+class Clients(Side):
+    count: Annotated[int, Number, Field(ge=1, le=16)]
+    gbps: Gbps
+    pcie_gbps: Gbps
+    pcie_mtu: PcieMtu
+
+
+class Soc(Side):
+    on_path: bool
+    link_ns: Nanoseconds
+    collapse_bytes: Size | None
+    collapsed_share: Share
+
+
+class Dma(Part):
+    gbps: Gbps
+    op_ns: Nanoseconds
+    latency_ns: Nanoseconds
+    collapse_bytes: Size | None
+    collapsed_share: Share
+    max_bytes: Size
+    max_pieces: Count
+
+
+class Accelerator(Part):
+    gbps: Annotated[float, Number, Field(ge=0.01, le=10_000)]
+    op_ns: Nanoseconds
+    batch_ns: Nanoseconds
+    latency_ns: Nanoseconds
+
+
+class Accelerators(Part):
+    aes_gcm: Accelerator | None
+    sha256: Accelerator | None
+    deflate: Accelerator | None
+    inflate: Accelerator | None
+    regex: Accelerator | None
+
+
+class Hardware(Part):
+    network: Network
+    nic: Nic
+    pcie: Pcie
+    host: Side
+    clients: Clients
+    soc: Soc | None
+    dma: Dma | None
+    accelerators: Accelerators
+    noise: Annotated[float, Number, Field(ge=0, le=0.3)]
