@@ -12,25 +12,33 @@ ACCELERATORS = ("aes_gcm", "sha256", "deflate", "inflate", "regex")
 SIDES = ("client", "host", "soc")
 QUANTUM_SIZES = (64, 256, 1024, 1500)
 
-Value = int | float | None  # None, for a size threshold, is "never"
+Value = int | float | None  # None, for a size threshold, is "never", and for a budget no limit
 
 
 @dataclass(frozen=True)
 class Setting:
     default: Value
     origin: str  # of the default
-    kind: Literal["duration", "count", "threshold"]
+    kind: Literal["duration", "count", "threshold", "share", "budget"]
     min: float
     max: float
 
+    @property
+    def is_whole(self) -> bool:
+        return self.kind in ("count", "threshold")
+
+    @property
+    def is_optional(self) -> bool:
+        return self.kind in ("threshold", "budget")
+
     def allows(self, value: Value) -> bool:
         if value is None:
-            return self.kind == "threshold"
-        return self.min <= value <= self.max and (self.kind == "duration" or value % 1 == 0)
+            return self.is_optional
+        return self.min <= value <= self.max and (not self.is_whole or value % 1 == 0)
 
     def describe_range(self) -> str:
-        number = "a number" if self.kind == "duration" else "a whole number"
-        never = ", or null" if self.kind == "threshold" else ""
+        number = "a whole number" if self.is_whole else "a number"
+        never = ", or null" if self.is_optional else ""
         return f"{number} from {self.min:.10g} to {self.max:.10g}{never}"
 
     @property
@@ -39,9 +47,9 @@ class Setting:
         return int(self.default or 0)
 
     def nearest(self, value: float) -> int | float:
-        """The closest allowed value, to three figures for a duration."""
+        """The closest allowed value, to three figures unless it is whole."""
         value = min(max(value, self.min), self.max)
-        return float(f"{value:.3g}") if self.kind == "duration" else math.floor(value + 0.5)
+        return math.floor(value + 0.5) if self.is_whole else float(f"{value:.3g}")
 
 
 def _duration(default_us: float, origin: str) -> Setting:
@@ -82,6 +90,22 @@ RDMA_SETTINGS: dict[str, Setting] = {
     },
 }
 
+ALTERNATIVES = {"replicate": ("a1", "a2", "a3"), "rkvs": ("a1", "a2", "a3", "a4", "a5")}
+_FIRST_DESIGN = {"replicate": "LineFS", "rkvs": "DrTM-KV"}
+BUDGET = "budget_gbps.host-soc"
+
+# Those that the planner derives, which takes RDMA to a soc.
+PLAN_SETTINGS: dict[str, Setting] = {
+    **{
+        f"mix.{app}.{name}": Setting(
+            int(name == "a1"), f"A1 alone, as in {_FIRST_DESIGN[app]}", "share", 0, 1
+        )
+        for app, names in ALTERNATIVES.items()
+        for name in names
+    },
+    BUDGET: Setting(None, "no limit on the traffic between host and soc", "budget", 0, 1e6),
+}
+
 # runtime/tuning/tuning.c has the same table, and a test holds the two equal.
 SETTINGS: dict[str, Setting] = {
     "scheduler.mean_thresh_us": _duration(
@@ -115,6 +139,7 @@ SETTINGS: dict[str, Setting] = {
     },
     **{f"accel.{op}.min_bytes": _BREAK_EVEN[op] for op in ACCELERATORS},
     **RDMA_SETTINGS,
+    **PLAN_SETTINGS,
 }
 DEFAULTS: dict[str, Value] = {name: setting.default for name, setting in SETTINGS.items()}
 

@@ -19,7 +19,7 @@ from nictune.models.findings import Finding, family_key
 from nictune.models.fit import Models, ordered
 from nictune.models.limits import Limit
 from nictune.models.series import INTERVAL, Series
-from nictune.models.settings import DEFAULTS, RDMA_SETTINGS, Choice, Tuning
+from nictune.models.settings import DEFAULTS, PLAN_SETTINGS, RDMA_SETTINGS, Choice, Tuning
 from nictune.models.table import describe
 from nictune.models.trials import derive_tuning
 from nictune.models.verification import Verification
@@ -71,7 +71,8 @@ class Content:
         return {
             name: choice
             for name, choice in self.tuning.settings.items()
-            if self.has_rdma or name not in RDMA_SETTINGS or choice.basis != "default"
+            if choice.basis != "default"
+            or (name not in PLAN_SETTINGS and (self.has_rdma or name not in RDMA_SETTINGS))
         }
 
     def settings(self) -> dict[str, dict[str, Choice]]:

@@ -5,6 +5,7 @@
 
 enum kind {
 	REAL,	   /* a double */
+	LIMIT,	   /* a double, or null for a negative one */
 	COUNT,	   /* a uint64_t */
 	THRESHOLD, /* a uint64_t, or null for NT_NEVER */
 };
@@ -21,6 +22,10 @@ struct setting {
 #define DURATION(name, field, fallback)                                                            \
 	{                                                                                          \
 		name, REAL, AT(field), fallback, 0.001, 1e9                                        \
+	}
+#define SHARE(name, field, fallback)                                                               \
+	{                                                                                          \
+		"mix." name, REAL, AT(field), fallback, 0, 1                                       \
 	}
 #define DMA(op, code)                                                                              \
 	{"chunk_bytes.soc-host." op, COUNT, AT(chunk_bytes[code]), 65536, 256, 4194304},           \
@@ -63,13 +68,27 @@ static const struct setting settings[] = {
 	 0, 1073741824},
 	{"rdma_min_bytes.soc-host.dma_write", THRESHOLD, AT(rdma_min_bytes[NT_OP_DMA_WRITE]), NEVER,
 	 0, 1073741824},
+	SHARE("replicate.a1", replicate_mix[0], 1),
+	SHARE("replicate.a2", replicate_mix[1], 0),
+	SHARE("replicate.a3", replicate_mix[2], 0),
+	SHARE("rkvs.a1", rkvs_mix[0], 1),
+	SHARE("rkvs.a2", rkvs_mix[1], 0),
+	SHARE("rkvs.a3", rkvs_mix[2], 0),
+	SHARE("rkvs.a4", rkvs_mix[3], 0),
+	SHARE("rkvs.a5", rkvs_mix[4], 0),
+	{"budget_gbps.host-soc", LIMIT, AT(host_soc_budget_gbps), NEVER, 0, 1e6},
 };
+
+static bool is_whole(const struct setting *setting)
+{
+	return setting->kind == COUNT || setting->kind == THRESHOLD;
+}
 
 static void store(struct nt_tuning *tuning, const struct setting *setting, double value)
 {
 	void *field = (char *)tuning + setting->offset;
 
-	if (setting->kind == REAL)
+	if (!is_whole(setting))
 		*(double *)field = value;
 	else
 		*(uint64_t *)field = value < 0 ? NT_NEVER : (uint64_t)value;
@@ -91,14 +110,14 @@ static int set(struct nt_tuning *tuning, const char *name, const json_t *value,
 	while (strcmp(setting->name, name) != 0)
 		if (++setting == settings + NT_COUNT(settings))
 			return nt_fail(error, -EINVAL, "there is no setting %s", name);
-	if (setting->kind == THRESHOLD && json_is_null(value)) {
+	if ((setting->kind == THRESHOLD || setting->kind == LIMIT) && json_is_null(value)) {
 		store(tuning, setting, NEVER);
 		return 0;
 	}
 	if (!json_is_number(value) || number < setting->min || number > setting->max ||
-	    (setting->kind != REAL && number != (double)(uint64_t)number))
+	    (is_whole(setting) && number != (double)(uint64_t)number))
 		return nt_fail(error, -EINVAL, "%s must be a %snumber from %.10g to %.10g", name,
-			       setting->kind == REAL ? "" : "whole ", setting->min, setting->max);
+			       is_whole(setting) ? "whole " : "", setting->min, setting->max);
 	store(tuning, setting, number);
 	return 0;
 }
@@ -153,8 +172,9 @@ json_t *nt_tuning_describe(const struct nt_tuning *tuning)
 		const void *field = (const char *)tuning + s->offset;
 		json_t *value;
 
-		if (s->kind == REAL)
-			value = json_real(*(const double *)field);
+		if (!is_whole(s))
+			value = *(const double *)field < 0 ? json_null()
+							   : json_real(*(const double *)field);
 		else if (*(const uint64_t *)field == NT_NEVER)
 			value = json_null();
 		else

@@ -17,7 +17,7 @@ from nodes import wait_for
 from nictune.harness import folder
 from nictune.harness.paths import ROOT
 from nictune.harness.workloads import RDMA_SETTINGS
-from nictune.models.settings import SETTINGS
+from nictune.models.settings import PLAN_SETTINGS, SETTINGS
 
 
 def probe_journal(out, number=1):
@@ -121,7 +121,8 @@ def test_every_setting_rests_on_measurements_and_is_verified(tuned):
     settings = load(tuned, folder.TUNING)["settings"]
     assert set(settings) == set(SETTINGS)
     unmeasured = {name for name, choice in settings.items() if choice["basis"] == "default"}
-    assert unmeasured == {n for n in SETTINGS if n.startswith((*RDMA_SETTINGS, "min_range"))}
+    need_rdma = (*RDMA_SETTINGS, *PLAN_SETTINGS, "min_range")
+    assert unmeasured == {n for n in SETTINGS if n.startswith(need_rdma)}
     verification = load(tuned, folder.VERIFICATION)
     assert verification["settings"] == {name: choice["value"] for name, choice in settings.items()}
     assert {check["app"] for check in verification["checks"]} == {"kv", "replicate"}

@@ -22,6 +22,11 @@ struct nt_tuning {
 	uint64_t rdma_depth;
 	uint64_t min_range_bytes[NT_ROLES];  /* of that side's memory, for a ring to span */
 	uint64_t rdma_min_bytes[NT_OPCODES]; /* from here on, a DMA goes by RDMA where it can */
+	/* Shares of the work, from A1 on. They need not add up to 1: an app divides by their sum.
+	 */
+	double replicate_mix[3];
+	double rkvs_mix[5];
+	double host_soc_budget_gbps; /* negative for none */
 };
 
 /* A ring lies in the host's memory, and its copy in the soc's. */
