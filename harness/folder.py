@@ -18,6 +18,7 @@ TRIALS = "trials.csv"
 MODELS = "models.json"
 TUNING = "tuning.json"
 VERIFICATION = "verification.json"
+AUDIT = "audit.json"
 REPORT = "report.html"
 RESULTS = (
     MEASUREMENTS,
@@ -27,6 +28,7 @@ RESULTS = (
     MODELS,
     TUNING,
     VERIFICATION,
+    AUDIT,
     REPORT,
 )
 MARKDOWN = "report.md"
@@ -46,6 +48,7 @@ class Request(BaseModel):
     testbed: str = "local"
     card: str = ""
     quick: bool = False
+    audit: bool = False
     seed: int = Field(1, ge=0, le=MAX_SEED)
     fingerprint: str = ""
     version: str = ""

@@ -16,6 +16,7 @@ from pydantic import BaseModel
 
 from nictune.harness import folder, workloads
 from nictune.harness.analysis import fit, load_measurements
+from nictune.harness.audit import Auditor
 from nictune.harness.description import Description, Missing, Problem
 from nictune.harness.doctor.visit import Visit
 from nictune.harness.errors import NictuneError, exit_on_error, say
@@ -169,6 +170,22 @@ def verify_settings(step: Step) -> None:
     write_document(HERE / folder.VERIFICATION, verify(step.testbed.source, settings, pairs))
 
 
+def audit_settings(step: Step) -> None:
+    def run(jobs: list[Job], title: str) -> list[tuple[str, Outcome]]:
+        return step.run(step.launch(jobs), title)
+
+    rows = load_measurements(HERE).query("probe != 'link'")
+    # A run gives a row for each metric and counter.
+    each_run = [column for column in rows if column not in ("metric", "value", "counter")]
+    runs = len(rows.drop_duplicates(each_run)) + len(read_trials(HERE / folder.TRIALS))
+    sweep = plan.Plan(step.testbed, step.request.quick, step.request.seed)
+    found = Auditor(sweep, read_document(HERE / folder.TUNING, Tuning).values(), run).audit(runs)
+    write_document(HERE / folder.AUDIT, found)
+    say(
+        f"  mean regret {found.mean_regret:.1%} in {len(found.settings)} settings [{found.source}]"
+    )
+
+
 def fit_settings(step: Step) -> None:
     say("Fitting")
     fit(HERE)
@@ -196,6 +213,7 @@ STEPS: dict[str, Callable[[Step], None]] = {
     "trials": try_settings,
     "fit": fit_settings,
     "verify": verify_settings,
+    "audit": audit_settings,
     "report": report,
 }
 

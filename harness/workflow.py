@@ -40,6 +40,7 @@ class Config(BaseModel):
     install: bool = False
     out: str | None = Field(None, min_length=1)
     quick: bool = False
+    audit: bool = False
     seed: int = Field(1, ge=0, le=folder.MAX_SEED)
 
 
@@ -62,7 +63,7 @@ class Tune:
         run = RunFolder(Path(config.out or choice.default_folder).expanduser().absolute())
         folder.check_is_no_file(run.path)
         request = Request(
-            **config.model_dump(include={"quick", "seed"}),
+            **config.model_dump(include={"quick", "audit", "seed"}),
             testbed=choice.testbed,
             card=choice.card_name,
             fingerprint=choice.identity,

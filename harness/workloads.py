@@ -89,7 +89,7 @@ def kv_open_loop(rate_per_s: int) -> Workload:
     return replace(KV_PEAK, name="open loop", metric="latency_p50_us", parameters=parameters)
 
 
-def _window_us(testbed: Testbed, real_us: int) -> int:
+def window_on(testbed: Testbed, real_us: int) -> int:
     return real_us // SIMULATED_SPEEDUP if testbed.simulated_card else real_us
 
 
@@ -107,7 +107,7 @@ def trial_jobs(
     """`candidates` has every setting, with the proposed value first."""
     proposed = {name: values[0] for name, values in candidates.items()}
     window_us, reps = (40_000, 5) if quick else (80_000, 10)
-    window_us = _window_us(testbed, window_us)
+    window_us = window_on(testbed, window_us)
     # The defaults' own peak sets the load at which verification measures latency.
     groups = defaultdict(list, kv=[[KV_PEAK.task(testbed, window_us)]])
     for workload in TRIED:
@@ -150,7 +150,7 @@ def trial_row(testbed: Testbed, app: str, outcome: Outcome) -> dict[str, Any]:
 def verification_jobs(testbed: Testbed, kv_rate_per_s: int, quick: bool, seed: int) -> list[Job]:
     """The tuned arm overrides nothing, so it runs on tuning.json as the runtime reads it."""
     window_us, reps = (60_000, 8) if quick else (150_000, 20)
-    window_us = _window_us(testbed, window_us)
+    window_us = window_on(testbed, window_us)
     groups = defaultdict(list)
     for workload in (*TRIED, kv_open_loop(kv_rate_per_s)):
         default = workload.task(testbed, window_us, arm="default", settings=DEFAULTS)

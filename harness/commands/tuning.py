@@ -46,6 +46,7 @@ def tune(
         str | None, Option(metavar="DIR", help="The run's folder. [default: results/TESTBED]")
     ] = None,
     quick: Annotated[bool, Option("--quick", help="Fewer points and repeats.")] = False,
+    audit: Annotated[bool, Option("--audit", help="Also try every value of each setting.")] = False,
     seed: Annotated[int, Option(help="For payloads and the order of runs.")] = 1,
     card: CardName = None,
     install: Install = False,
@@ -54,7 +55,7 @@ def tune(
     from nictune.harness.testbeds.choice import choose_all
     from nictune.harness.workflow import Tune, run_workflow
 
-    config = {"testbed": testbed, "quick": quick, "seed": seed, "install": install}
+    config = {"testbed": testbed, "quick": quick, "audit": audit, "seed": seed, "install": install}
     choices = choose_all(testbed, card)
     if choices[0].is_in_rack:
         # Each card has its own folder, also when it is tuned alone.

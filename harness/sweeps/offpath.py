@@ -118,11 +118,15 @@ def _requester_settings(testbed: Testbed, effort: Effort) -> Iterator[Task]:
             yield rdma_point(testbed, "depth", path, op, size, depth=depth)
 
 
-def _skew(testbed: Testbed, effort: Effort) -> Iterator[Task]:
+def skew_point(testbed: Testbed, path: str, op: str, range_bytes: int) -> Task:
     """With every requester there is, since one alone would hide the memory's limit."""
-    for path, op, span in product(testbed.paths[:2], ONE_SIDED, effort.ranges):
-        shape = RATE | _requesters(testbed, path, quick=True)[-1]
-        yield rdma_point(testbed, "skew", path, op, 64, **shape, range=span)
+    shape = RATE | _requesters(testbed, path, quick=True)[-1]
+    return rdma_point(testbed, "skew", path, op, 64, **shape, range=range_bytes)
+
+
+def _skew(testbed: Testbed, effort: Effort) -> Iterator[Task]:
+    for path, op, range_bytes in product(testbed.paths[:2], ONE_SIDED, effort.ranges):
+        yield skew_point(testbed, path, op, range_bytes)
 
 
 def _flow(testbed: Testbed, name: str, size: int) -> Task:

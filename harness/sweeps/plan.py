@@ -52,10 +52,16 @@ class Plan:
     def refinements(self) -> int:
         return self._offpath.refinements if self.testbed.rdma else 0
 
+    @property
+    def _pace(self) -> Pace:
+        return SIMULATED if self.testbed.simulated_card else QUICK if self.quick else FULL
+
+    def timed(self, point: Task) -> Task:
+        factor = SOFTWARE_RDMA_WINDOW_FACTOR if self._is_slow else 1
+        return timed(point, factor * self._pace.window_us)
+
     def _job(self, name: str, points: Iterable[Task], budget_share: float = 1) -> Job:
-        pace = SIMULATED if self.testbed.simulated_card else QUICK if self.quick else FULL
-        window_us = pace.window_us * (SOFTWARE_RDMA_WINDOW_FACTOR if self._is_slow else 1)
-        groups = [[timed(point, window_us)] for point in points]
+        pace, groups = self._pace, [[self.timed(point)] for point in points]
         return Job(
             name=name,
             program="probe",
@@ -67,7 +73,7 @@ class Plan:
             budget_s=pace.budget_s * budget_share * max(1, len(groups) / 1000),
         )
 
-    def _sharded(self, jobs: list[Job]) -> list[Job]:
+    def sharded(self, jobs: list[Job]) -> list[Job]:
         return split_jobs(jobs, SIMULATED_SHARDS) if self.testbed.simulated_card else jobs
 
     def coarse_jobs(self) -> list[Job]:
@@ -90,8 +96,8 @@ class Plan:
             jobs.append(
                 Job(name="perftest", program="probe", seed=self.seed, groups=groups, **fixed)
             )
-        return self._sharded(jobs)
+        return self.sharded(jobs)
 
     def finer_jobs(self, number: int, so_far: Iterable[Outcome]) -> list[Job]:
         job = self._job(f"finer{number}", offpath.finer_tasks(so_far, self._offpath), 0.25)
-        return self._sharded([job] if job.groups else [])
+        return self.sharded([job] if job.groups else [])

@@ -176,7 +176,7 @@ def test_tuning_again_keeps_the_old_results_and_a_killed_harness_leaves_nothing(
                 process.kill()
     tune.communicate()
     assert_nothing_is_left(cache, shared_memory)
-    for name in set(folder.RESULTS) - {folder.PARTIAL_MEASUREMENTS}:
+    for name in set(folder.RESULTS) - {folder.PARTIAL_MEASUREMENTS, folder.AUDIT}:
         assert (out / "history" / "1" / name).read_bytes() == (tuned["out"] / name).read_bytes()
 
     tune = start("nictune", "tune", "--quick", "--out", out)

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "fabric/sim/simulator.h"
 #include "support.h"
 
 /* Debian builds DPDK's ISA-L driver for x86 alone. */
@@ -17,6 +18,7 @@ char scratch_dir[] = "/tmp/nictune-test-XXXXXX";
 uint64_t virtual_ns;
 
 static json_t *conf;
+static struct nt_sim *sim;
 static uint64_t (*real_now_ns)(const struct nt_fabric *fabric);
 
 static void two_allowed_cpus(int cpus[2])
@@ -63,6 +65,32 @@ int open_fabric(void **state)
 	return open_fabric_with("{}");
 }
 
+int open_simulated_fabric(const char *card_path)
+{
+	struct nt_error error = {0};
+	json_t *node = json_pack("{s:s, s:[ii]}", "role", "soc", "cpus", 0, 1);
+	int err = (conf = json_load_file(card_path, 0, NULL)) && mkdtemp(scratch_dir)
+			  ? nt_sim_open(conf, &error, &sim)
+			  : nt_fail(&error, -EINVAL, "cannot read %s", card_path);
+
+	if (!err)
+		err = nt_sim_add_node(sim, node, &error, &fabric);
+	json_decref(node);
+	if (err)
+		fprintf(stderr, "%s\n", error.text);
+	else
+		real_now_ns = fabric->now_ns;
+	return err;
+}
+
+void let_time_pass(void)
+{
+	if (sim)
+		nt_spin_ns(fabric, 10 * NT_US);
+	else
+		sched_yield();
+}
+
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
 {
 	return remove(path);
@@ -72,6 +100,7 @@ int close_fabric(void **state)
 {
 	if (fabric)
 		nt_fabric_close(fabric);
+	nt_sim_close(sim);
 	json_decref(conf);
 	return nftw(scratch_dir, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }

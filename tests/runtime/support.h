@@ -22,6 +22,12 @@ int open_fabric(void **state);
 
 /* `members` is a JSON object, whose members replace those of the usual node. */
 int open_fabric_with(const char *members);
+
+/* The soc of the simulated card in that JSON file. */
+int open_simulated_fabric(const char *card_path);
+
+/* For a test that waits: lets a device's thread run, or the simulation. */
+void let_time_pass(void);
 int close_fabric(void **state);
 
 /* From now on the clock shows `virtual_ns`. */

@@ -60,8 +60,19 @@ rule verify_settings:
         step("verify")
 
 
+# After the verification, since both measure.
+rule audit_settings:
+    input:
+        folder.VERIFICATION,
+    output:
+        folder.AUDIT,
+    shell:
+        step("audit")
+
+
 rule write_report:
     input:
+        [folder.AUDIT] * TUNE.request.audit,
         verification=folder.VERIFICATION,
         testbed=folder.TESTBED,
     output:

@@ -12,7 +12,7 @@
 
 struct backend {
 	const char *name;
-	const char *node; /* JSON, over the members of the usual node */
+	const char *node; /* JSON, over the members of the usual node; NULL for a simulated one */
 	enum nt_site site;
 	unsigned engines; /* OFFERS() of each opcode that nt_queue_open() takes */
 	bool has_conns, has_port;

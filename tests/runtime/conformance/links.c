@@ -45,6 +45,7 @@ static void pass_frames(struct nt_port *from, struct nt_port *to)
 		}
 		to->free(to, packets, count);
 		sent += send_frames(from, sent);
+		let_time_pass();
 		assert_true(nt_now_ns(fabric) < deadline_ns);
 	}
 }

@@ -1,4 +1,3 @@
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -10,7 +9,8 @@
 #define NO_DEVICES "\"vdevs\": [], \"ports\": {}, \"regex_thread\": false"
 #define DOCA_NODE "{" NO_DEVICES ", \"shares_memory\": false, \"doca\": {}}"
 
-/* Every node has the `socket` back end's streams. `verbs` needs the softroce guest. */
+/* Every node has the `socket` back end's streams. `verbs` needs the softroce guest, and `sim` a
+ * BlueField-2. */
 static const struct backend backends[] = {
 	{"dpdk", "{}", NT_ON_DEVICE, DMA | CRYPTO | COMPRESSION | OFFERS(NT_OP_REGEX),
 	 .has_port = true},
@@ -24,6 +24,8 @@ static const struct backend backends[] = {
 	 .doca_profile = "bluefield2"},
 	{"doca-bluefield3", DOCA_NODE, NT_ON_DEVICE,
 	 DMA | OFFERS(NT_OP_INFLATE) | OFFERS(NT_OP_AES_GCM), .doca_profile = "bluefield3"},
+	{"sim", NULL, NT_ON_DEVICE, DMA | COMPRESSION | OFFERS(NT_OP_SHA256) | OFFERS(NT_OP_REGEX),
+	 .has_conns = true},
 };
 
 const struct backend *backend;
@@ -36,7 +38,7 @@ struct nt_op *await_op(struct nt_queue *queue)
 
 	while (!queue->poll(queue, &done, 1)) {
 		assert_true(nt_now_ns(fabric) < deadline_ns);
-		sched_yield();
+		let_time_pass();
 	}
 	return done;
 }
@@ -96,15 +98,15 @@ void open_region(size_t len, struct nt_region *own, struct nt_region *imported)
 
 int main(int argc, char **argv)
 {
-	for (size_t i = 0; argc == 2 && i < NT_COUNT(backends); i++)
+	for (size_t i = 0; argc >= 2 && i < NT_COUNT(backends); i++)
 		backend = strcmp(argv[1], backends[i].name) == 0 ? &backends[i] : backend;
-	if (!backend) {
-		fprintf(stderr, "usage: %s BACK_END\n", argv[0]);
+	if (!backend || argc != (backend->node ? 2 : 3)) {
+		fprintf(stderr, "usage: %s BACK_END | sim CARD_JSON\n", argv[0]);
 		return 2;
 	}
 	if (backend->doca_profile)
 		setenv("NICTUNE_DOCA_PROFILE", backend->doca_profile, true);
-	if (open_fabric_with(backend->node))
+	if (backend->node ? open_fabric_with(backend->node) : open_simulated_fabric(argv[2]))
 		return 1;
 	input = nt_memory_alloc(fabric, NT_MEMORY_DEVICE, 3 * BUFFER_BYTES);
 	output = input + BUFFER_BYTES;

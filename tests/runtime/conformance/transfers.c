@@ -4,22 +4,24 @@
 static struct nt_region own, region;
 static struct nt_conn *ends[2];
 static struct nt_queue *queue;
+static bool over_conn, has_pair;
 
 static int set_up(void **state)
 {
 	memset(input, 0, 3 * BUFFER_BYTES);
 	open_region(BUFFER_BYTES, &own, &region);
-	queue = open_engine((struct nt_queue_conf){.code = NT_OP_DMA_READ});
-	if (open_pair((struct nt_conn_conf){.doorbell_batch = 5}, ends))
-		queue = &ends[0]->requests;
+	queue = over_conn ? NULL : open_engine((struct nt_queue_conf){.code = NT_OP_DMA_READ});
+	has_pair = open_pair((struct nt_conn_conf){.doorbell_batch = 5}, ends);
+	if (over_conn)
+		queue = has_pair ? &ends[0]->requests : NULL;
 	return 0;
 }
 
 static int tear_down(void **state)
 {
-	if (backend->has_conns)
+	if (has_pair)
 		close_pair(ends);
-	else if (queue)
+	if (queue && !over_conn)
 		queue->close(queue);
 	nt_region_close(fabric, &region);
 	nt_region_close(fabric, &own);
@@ -30,6 +32,7 @@ static void a_region_is_zeroed_and_only_imported_as_offered(void **state)
 {
 	struct nt_region other, imported;
 
+	json_object_del(fabric->offers, "region other");
 	assert_memory_equal(own.base, input, BUFFER_BYTES);
 	assert_int_equal(region.base != NULL, fabric->shares_memory);
 	assert_int_equal(nt_region_import(fabric, "other", 64, &imported), -EINVAL);
@@ -115,5 +118,8 @@ int run_transfer_tests(void)
 		WITH_REGION(a_full_queue_refuses_and_then_finishes_in_order),
 	};
 
-	return cmocka_run_group_tests(transfers, NULL, NULL);
+	int failed = cmocka_run_group_tests_name("transfers by DMA", transfers, NULL, NULL);
+
+	over_conn = true;
+	return failed + cmocka_run_group_tests_name("transfers by RDMA", transfers, NULL, NULL);
 }

@@ -1,0 +1,63 @@
+"""The tuner's regret: how much of a setting's best rate its choice gives up."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from pydantic import BaseModel
+
+from nictune.models.settings import SETTINGS, Value
+
+STEPS_PER_OCTAVE = 8
+MAX_EVERY_VALUE = 256
+MAX_THRESHOLD_BYTES = 2**22  # no transfer or block is larger, so all above it are "never"
+
+# For one value of a setting: the repeats of each task that judges it.
+Rates = Sequence[Sequence[float]]
+
+
+class Regret(BaseModel):
+    chosen: Value
+    best: Value
+    regret: float
+    default_regret: float
+    judged_by: str
+    candidates: int
+
+
+class Audit(BaseModel):
+    source: str
+    settings: dict[str, Regret]
+    skipped: dict[str, str]  # why, by setting
+    runs: dict[str, int]  # of the `tuner`, with its whole characterization, and of the `audit`
+
+    @property
+    def mean_regret(self) -> float:
+        return float(np.mean([one.regret for one in self.settings.values()] or [0]))
+
+
+def every_value(name: str, chosen: Value) -> list[Value]:
+    """All that the setting allows, or for a range of sizes, one in every 9 %."""
+    setting = SETTINGS[name]
+    is_threshold = setting.kind == "threshold"
+    found: list[Value] = [chosen, setting.default, *[None, 0] * is_threshold]
+    if setting.max <= MAX_EVERY_VALUE:
+        found += range(int(setting.min), int(setting.max) + 1)
+    else:
+        low, high = (16, MAX_THRESHOLD_BYTES) if is_threshold else (setting.min, setting.max)
+        steps = 1 + round(STEPS_PER_OCTAVE * np.log2(high / low))
+        found += [setting.nearest(size) for size in np.geomspace(low, high, steps)]
+    return list(dict.fromkeys(found))
+
+
+def score(rates: Rates) -> float:
+    """Every task counts alike, whatever its unit."""
+    return float(np.exp(np.mean([np.log(np.maximum(own, 1e-12)).mean() for own in rates])))
+
+
+def best_of(swept: Mapping[Value, Rates]) -> Value:
+    return max(swept, key=lambda value: score(swept[value]))
+
+
+def regret(fresh: Mapping[Value, Rates], value: Value) -> float:
+    """On fresh runs of the finalists, since the best of many noisy runs only seems that good."""
+    return round(1 - score(fresh[value]) / score(fresh[best_of(fresh)]), 4)
