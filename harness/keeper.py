@@ -14,17 +14,14 @@ from nictune.harness.ssh import over_master
 
 CLOSE_TIMEOUT_S = 5
 # Renewing forks nothing, so it disturbs no measurement. The input ends when the harness does.
-SCRIPT = """
-trap '' HUP PIPE
-while read -r -t 60 order name offset; do
-    case $order in
-    renew) echo >"$1/lease" ;;
-    end) rm -f "$1/lease" ;;
-    send) echo "$name $offset $(tail -c "+$((offset + 1))" "$1/$name" | base64 -w0)" ;;
-    esac
-done 2>/dev/null
-rm -rf "$1" "$2"
-"""
+# It is one line, because some login shells cannot quote more.
+SCRIPT = (
+    'trap "" HUP PIPE; while read -r -t 60 order name offset; do case $order in '
+    'renew) echo >"$1/lease" ;; '
+    'end) rm -f "$1/lease" ;; '
+    'send) echo "$name $offset $(tail -c "+$((offset + 1))" "$1/$name" | base64 -w0)" ;; '
+    'esac; done 2>/dev/null; rm -rf "$1" "$2"'
+)
 
 
 class Keeper:

@@ -24,7 +24,7 @@ LEASE_S = 10
 REMOTE_LEASE_S = 20
 TICK_S = 0.5
 TICKS_PER_MIRROR = 2
-STOP_TIMEOUT_S = 30
+STOP_TIMEOUT_S = 10  # after which the keepers clean up instead
 COLLECT_TASK = "Collect the results"
 
 

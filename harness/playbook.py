@@ -1,6 +1,7 @@
 """Runs a playbook in the background, and explains its failures."""
 
 import json
+import os
 import re
 import shlex
 import sys
@@ -14,15 +15,20 @@ from typing import Any, NamedTuple
 
 import ansible_runner
 
-from nictune.harness.paths import ROOT
+from nictune.harness.paths import ROOT, plain_temp_dir
 from nictune.harness.ssh import close_master, is_local
 
 # Exit statuses of a node that only followed another: it lost a peer, or its lease.
 SECONDARY_STATUSES = (3, 4)
 ANSIBLE_PLAYBOOK = (sys.executable, "-P", "-m", "ansible", "playbook")
 FAILURE_EVENTS = ("runner_on_failed", "runner_item_on_failed", "runner_on_unreachable")
+OWN_PREFIXES = ("nictune_", "check_node")
+MAX_REASON_CHARACTERS = 250
 MAX_RESULT_BYTES = 2**30
-SSH_NOISE = r"(?i)task failed: |failed to connect to the host via ssh: |.*UNKNOWN port 65535.*"
+SSH_NOISE = (
+    r"(?i)task failed: |failed to connect to the host via ssh: ?|.*UNKNOWN port 65535.*"
+    r"|(?s:@@@@.*(?=host key for))|(?s: In some cases, you may have been able.*)"
+)
 
 Hosts = Mapping[str, Mapping[str, Any]]  # Ansible's variables, by node
 
@@ -45,6 +51,7 @@ def _failure(host: str, result: dict[str, Any]) -> Failure:
     result = next((r for r in results if r.get("failed") or r.get("unreachable")), result)
     if result.get("unreachable"):
         reason = " ".join(re.sub(SSH_NOISE, "", result.get("msg", "")).split())
+        reason = reason[:MAX_REASON_CHARACTERS]
         return Failure(0, host, reason or "its SSH connection broke", is_unreachable=True)
     lines = (result.get("stderr") or result.get("stdout") or "").strip().splitlines()
     status = result.get("rc")
@@ -67,18 +74,36 @@ class Scratch:
 
 @contextmanager
 def scratch_for(hosts: Hosts) -> Iterator[Scratch]:
-    # A socket's path must be short, which TMPDIR may not be.
-    with (
-        tempfile.TemporaryDirectory(prefix="nictune-") as folder,
-        tempfile.TemporaryDirectory(prefix="nictune-ssh-", dir="/tmp") as short,
-    ):
+    with tempfile.TemporaryDirectory(prefix="nictune-", dir=plain_temp_dir()) as folder:
         remote = [name for name, variables in hosts.items() if not is_local(variables)]
-        sockets = {name: Path(short, str(number)) for number, name in enumerate(remote)}
+        sockets = {name: Path(folder, f"ssh{number}") for number, name in enumerate(remote)}
         try:
             yield Scratch(Path(folder), sockets)
         finally:
             for socket in sockets.values():
                 close_master(socket)
+
+
+def _literal(value: Any) -> Any:
+    """Marks text so that Ansible takes none of it for a template."""
+    if isinstance(value, Mapping):
+        return {key: _literal(one) for key, one in value.items()}
+    if isinstance(value, list):
+        return [_literal(one) for one in value]
+    return {"__ansible_unsafe": value} if isinstance(value, str) else value
+
+
+def _inventory(hosts: Hosts, sockets: Mapping[str, Path]) -> str:
+    """The user's variables may be templates. Ours may hold what a node said."""
+    written = {
+        node: {n: _literal(v) if n.startswith(OWN_PREFIXES) else v for n, v in variables.items()}
+        for node, variables in hosts.items()
+    }
+    for node, socket in sockets.items():
+        # ssh keeps the first value of an option.
+        options = written[node]["ansible_ssh_args"]
+        written[node]["ansible_ssh_args"] = f"-o ControlPath={socket} {options}"
+    return json.dumps({"all": {"hosts": written}})
 
 
 class Playbook:
@@ -90,19 +115,20 @@ class Playbook:
         self.outputs: dict[tuple[str, str], dict[str, Any]] = {}  # results by task and node
         self._cancelled = False
         folder = scratch.folder
-        shared = {n: {"ansible_control_path": str(path)} for n, path in scratch.sockets.items()}
-        inventory = {node: {**own, **shared.get(node, {})} for node, own in hosts.items()}
-        (folder / "inventory.json").write_text(json.dumps({"all": {"hosts": inventory}}))
+        self._inventory = folder / "inventory.json"
+        self._inventory.write_text(_inventory(hosts, scratch.sockets))
         started = ansible_runner.run_async(
             private_data_dir=str(folder),
             project_dir=str(ROOT / "playbooks"),
             # Orphaned, ansible-playbook would wait for ever.
             binary="setpriv",
             cmdline=shlex.join(["--pdeathsig", "KILL", *ANSIBLE_PLAYBOOK, name]),
-            inventory=str(folder / "inventory.json"),
+            inventory=str(self._inventory),
             extravars=variables,
             envvars={
                 "ANSIBLE_CONFIG": str(ROOT / "playbooks" / "ansible.cfg"),
+                # ansible-runner would turn this off.
+                "ANSIBLE_HOST_KEY_CHECKING": os.environ.get("ANSIBLE_HOST_KEY_CHECKING", "True"),
                 "ANSIBLE_HOME": str(folder / "home"),
                 "ANSIBLE_REMOTE_TMP": str(folder / "remote"),
                 "LC_ALL": "C.UTF-8",
@@ -120,6 +146,8 @@ class Playbook:
         data = event.get("event_data", {})
         if event.get("event") == "playbook_on_task_start":
             self.task = data["task"]
+            # It has been read, and may hold passwords.
+            self._inventory.unlink(missing_ok=True)
         elif event.get("event") == "runner_on_ok":
             self.outputs[data["task"], data["host"]] = data["res"]
         elif event.get("event") in FAILURE_EVENTS:

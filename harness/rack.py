@@ -21,14 +21,16 @@ class Progress(BaseModel):
     finished: list[Request] = []
 
 
-def tune_rack(out: Path, tunes: Sequence[Tune]) -> dict[str, str | None]:
-    """By card, why it failed, or None."""
+def tune_rack(out: Path, tunes: Sequence[Tune], only: str | None) -> list[str]:
+    """Tunes the card named `only`, or else all that are left. Returns those that failed."""
     path = out / PROGRESS
     progress = read_document(path, Progress) if path.exists() else Progress()
-    failures: dict[str, str | None] = dict.fromkeys(tune.choice.name for tune in tunes)
+    keeps_progress, failed = path.exists() or not only, []
     for number, tune in enumerate(tunes, 1):
         name = tune.choice.name
-        if tune.request in progress.finished and (tune.run.path / folder.REPORT).exists():
+        if only and name != only:
+            continue
+        if not only and tune.request in progress.finished and has_report(tune):
             say(f"{name} is already tuned; --card {name} tunes it again")
             continue
         say(f"Tuning {name}, card {number} of {len(tunes)}")
@@ -36,10 +38,15 @@ def tune_rack(out: Path, tunes: Sequence[Tune]) -> dict[str, str | None]:
             run_workflow(tune)
         except NictuneError as error:
             say(f"nictune: {name}: {error}")
-            failures[name] = str(error)
+            failed.append(name)
             continue
         progress.finished.append(tune.request)
-        write_document(path, progress)
-    if not any(failures.values()):
+        if keeps_progress:
+            write_document(path, progress)
+    if all(tune.request in progress.finished for tune in tunes):
         path.unlink(missing_ok=True)
-    return failures
+    return failed
+
+
+def has_report(tune: Tune) -> bool:
+    return (tune.run.path / folder.REPORT).exists()

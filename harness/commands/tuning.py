@@ -17,7 +17,7 @@ from nictune.harness.commands.output import (
 from nictune.harness.errors import InputError, NictuneError, say
 
 
-def _tune_rack(names: list[str], out: Path, config: dict[str, Any]) -> None:
+def _tune_rack(names: list[str], only: str | None, out: Path, config: dict[str, Any]) -> None:
     from nictune.harness import rack
     from nictune.harness.commands.logs import print_comparison
     from nictune.harness.comparison import compare_runs
@@ -25,8 +25,8 @@ def _tune_rack(names: list[str], out: Path, config: dict[str, Any]) -> None:
     from nictune.harness.workflow import Tune
 
     tunes = [Tune.from_config(config | {"card": name, "out": str(out / name)}) for name in names]
-    failures = rack.tune_rack(out, tunes)
-    tuned = [out / name for name, failure in failures.items() if not failure]
+    failed = rack.tune_rack(out, tunes, only)
+    tuned = [t.run.path for t in tunes if rack.has_report(t) and t.choice.name not in failed]
     (out / rack.COMPARISON).unlink(missing_ok=True)
     if len(tuned) > 1:
         comparison = compare_runs(tuned, None)
@@ -34,7 +34,7 @@ def _tune_rack(names: list[str], out: Path, config: dict[str, Any]) -> None:
         print_comparison(comparison)
     for path in tuned:
         print(f"The report of {path.name} is {path.absolute() / folder.REPORT}")
-    if failed := [name for name, failure in failures.items() if failure]:
+    if failed:
         raise NictuneError(f"{', '.join(failed)} failed; the same command tunes only what is left")
 
 
@@ -57,7 +57,7 @@ def tune(
     if choices[0].is_in_rack:
         # Each card has its own folder, also when it is tuned alone.
         parent = Path(out).expanduser() if out else choices[0].default_folder.parent
-        _tune_rack([choice.name for choice in choices], parent, config)
+        _tune_rack([choice.name for choice in choose_all(testbed)], card, parent, config)
         return
     planned = Tune.from_config(config | {"out": out})
     run_workflow(planned)

@@ -21,6 +21,7 @@ from nictune.harness.testbeds.inventory import Card
 CHECK_TASK = "Keep the answer"
 SURVEY_TASK = "Survey the node"
 TIMEOUT_S = 180
+INTERRUPT_GRACE_S = 5
 INSTALL_TIMEOUT_S = 1800
 
 
@@ -76,7 +77,10 @@ def _survey(card: Card, installs: bool) -> Playbook:
         variables = {"nictune_source_id": source_id, "nictune_install": installs}
         playbook = Playbook("survey.yml", scratch, hosts, variables)
         while not playbook.wait(0.1):
-            if caught or time.monotonic() > deadline_s:
+            if caught:
+                # A task that is cancelled leaves its script on the node.
+                deadline_s = min(deadline_s, time.monotonic() + INTERRUPT_GRACE_S)
+            if time.monotonic() > deadline_s:
                 playbook.cancel()
         if caught:
             raise KeyboardInterrupt

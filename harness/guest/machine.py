@@ -1,6 +1,5 @@
 """One emulated computer with three Soft-RoCE devices, reached over SSH."""
 
-import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from nictune.harness.guest.emulator import emulating
 from nictune.harness.guest.image import cached_image
 from nictune.harness.guest.initramfs import pack_initramfs
 from nictune.harness.guest.programs import check_computer, run
+from nictune.harness.paths import plain_temp_dir
 
 # Each role has the device rxe_ROLE on the link ROLE, and the link ROLE-pkt for raw packets.
 ADDRESSES = {"client": "192.0.2.1", "host": "192.0.2.2", "soc": "192.0.2.3"}
@@ -49,12 +49,6 @@ class Guest(BaseModel):
         return ["ssh", "-F", "/dev/null", *settings, "--", "root@127.0.0.1", command]
 
 
-def _scratch_parent() -> str:
-    """ssh splits and expands the paths in its options, and a socket's path must be short."""
-    usual = tempfile.gettempdir()
-    return usual if re.fullmatch(r"[\w/.-]{1,50}", usual, re.ASCII) else "/tmp"
-
-
 def _make_key(path: Path) -> bytes:
     """Write a private key, and return the public one."""
     argv = ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "nictune", "-f", str(path)]
@@ -82,7 +76,7 @@ def boot_guest() -> Iterator[Guest]:
     """
     check_computer()
     image = cached_image()
-    with tempfile.TemporaryDirectory(prefix="nictune-guest-", dir=_scratch_parent()) as scratch:
+    with tempfile.TemporaryDirectory(prefix="nictune-guest-", dir=plain_temp_dir()) as scratch:
         folder = Path(scratch)
         key, known_hosts, initramfs = folder / "key", folder / "known_hosts", folder / "initramfs"
         _prepare(image, key, known_hosts, initramfs)

@@ -127,7 +127,8 @@ def _connection(path: Path, variables: dict[str, Any]) -> dict[str, Any]:
     if kept.get("ansible_connection", "ssh") not in ("ssh", "local"):
         raise ValueError("ansible_connection must be ssh or local")
     for name in kept.keys() & KEY_FILES:
-        kept[name] = str(path.absolute().parent / Path(str(kept[name])).expanduser())
+        if isinstance(kept[name], str) and not kept[name].startswith("{{"):
+            kept[name] = str(path.absolute().parent / Path(kept[name]).expanduser())
     return kept
 
 

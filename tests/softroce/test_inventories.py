@@ -66,7 +66,12 @@ def dead_port():
 
 
 def test_the_doctor_pings_every_path_and_port_and_leaves_nothing(guest, card):
-    result = nictune("doctor", card(**PORTS), "--json")
+    # What a node says is never a template.
+    shell(guest, "mkdir -p '/opt/mellanox/{{ nope }}/lib/x/pkgconfig'")
+    try:
+        result = nictune("doctor", card(**PORTS), "--json")
+    finally:
+        shell(guest, "rm -r /opt/mellanox")
     assert result.returncode == 0, result.stderr
     (found,) = json.loads(result.stdout)
     assert (found["card"], found["source"]) == ("the-host", "software")
@@ -104,6 +109,18 @@ def test_a_tune_names_an_unreachable_node_and_a_wrong_gid(guest, card, dead_port
     assert "nictune_gid_index" in lines[2]
     assert lines[-1] == "nictune: nothing was run, because of the errors on the-client, the-host"
     assert (tmp_path / folder.MEASUREMENTS).read_text() == "earlier results"
+
+
+def test_a_changed_host_key_is_refused(guest, tmp_path):
+    wrong = tmp_path / "known_hosts"
+    wrong.write_text("* " + guest.key.with_suffix(".pub").read_text())
+    options = connection(guest)["ansible_ssh_args"].replace(str(guest.known_hosts), str(wrong))
+    nodes = {r: {"nictune_address": a, "ansible_ssh_args": options} for r, a in ADDRESSES.items()}
+    pair = write(
+        tmp_path / "pair.yaml", guest, client={"c": nodes["client"]}, host={"h": nodes["host"]}
+    )
+    result = nictune("doctor", pair)
+    assert (result.returncode, result.stdout.count("Host key verification failed")) == (1, 2)
 
 
 def test_packages_are_installed_only_when_asked(guest, card):
@@ -174,7 +191,8 @@ def test_an_app_answers_arp_and_a_killed_peer_is_named(guest, card):
 
 
 def test_a_stopped_peer_is_named(guest, card):
-    with serving(card()) as server:
+    # The harness must find its connection whatever the user's options.
+    with serving(card(client={"ansible_ssh_common_args": "-o ControlPath=none"})) as server:
         signal_program(guest, "soc", "STOP")
         assert server.wait(120) == 1
         assert server.stdout.read() == "nictune: nictune-kv on the-soc: suspended by SIGSTOP\n"
@@ -239,6 +257,8 @@ def test_a_rack_resumes_outlives_dead_nodes_and_is_compared(guest, dead_port, tm
     assert [run["name"] for run in runs] == [str(out / "first"), str(out / "no")]
     assert runs[1]["compared"] > 0
 
+    assert nictune("tune", rack, "--quick", "--out", out, "--card", "dead").returncode == 1
+    assert json.loads((out / "comparison.json").read_text())["runs"] == runs
     again = nictune("tune", rack, "--quick", "--out", out)
     assert again.stderr.count("is already tuned") == 2
 

@@ -193,6 +193,16 @@ static bool has_auxiliary_bus(void)
 	return true;
 }
 
+/* They stay empty. Made by root, they would keep the SSH user from cleaning up. */
+static void remove_runtime_dir(void)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s", rte_eal_get_runtime_dir());
+	if (rmdir(path) == 0)
+		rmdir(dirname(path));
+}
+
 static int init_eal(struct nt_dpdk *dpdk, const struct nt_eal_conf *conf)
 {
 	struct nt_error *error = &dpdk->posix.fabric.error;
@@ -204,6 +214,9 @@ static int init_eal(struct nt_dpdk *dpdk, const struct nt_eal_conf *conf)
 	setenv("RUNTIME_DIRECTORY", dpdk->posix.run_dir, 1);
 	if (rte_eal_init(dpdk->eal_args.count, dpdk->eal_args.values) < 0)
 		return nt_fail(error, -EIO, "DPDK did not start: %s", rte_strerror(rte_errno));
+	/* Nodes that share memory share these folders too, and one may be about to make them. */
+	if (json_is_false(json_object_get(dpdk->conf, "shares_memory")))
+		remove_runtime_dir();
 	return 0;
 }
 

@@ -3,6 +3,8 @@
   ansible.builtin.raw: >-
     apt-get -qq update; DEBIAN_FRONTEND=noninteractive
     apt-get -qq install -y --no-install-recommends {{ check_node.missing }}
+  args:
+    executable: /bin/sh
   become: "{{ not check_node.is_root }}"
   changed_when: true
 

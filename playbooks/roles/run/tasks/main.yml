@@ -10,7 +10,9 @@
     - name: Make the folders
       ansible.builtin.raw: >-
         mkdir -m 700 {{ nictune_run_dir }} {{ nictune_work_dir }} &&
-        if [ -d {{ check_node.build | quote }}/bin ]; then echo BUILT; fi
+        if [ -d {{ check_node.build | quote }}/bin ]; then echo {{ nictune_run_dir }}; fi
+      args:
+        executable: /bin/sh
       when: nictune_owns_run_dir
       register: run_folders
       changed_when: true
@@ -30,6 +32,8 @@
     # All nodes run at once, and meet at the first client's coordinator.
     - name: Run the jobs
       ansible.builtin.raw: "{{ run_command | map('quote') | join(' ') }}"
+      args:
+        executable: /bin/sh
       become: "{{ nictune_become }}"
       loop: "{{ nictune_jobs }}"
       loop_control:
@@ -40,6 +44,8 @@
   always:
     - name: Collect the results
       ansible.builtin.raw: echo; echo JOURNAL; cat {{ nictune_run_dir }}/{{ item.name }}.jsonl
+      args:
+        executable: /bin/sh
       loop: "{{ nictune_jobs }}"
       when: nictune_has_journals
       changed_when: false
@@ -47,6 +53,8 @@
 
     - name: Clean up
       ansible.builtin.raw: rm -rf {{ nictune_run_dir }} {{ nictune_work_dir }}
+      args:
+        executable: /bin/sh
       become: "{{ nictune_become }}"
       when: nictune_owns_run_dir
       changed_when: true

@@ -1,5 +1,5 @@
 ---
-run_is_built: "{{ 'BUILT' in run_folders.stdout | default('') }}"
+run_is_built: "{{ nictune_run_dir in run_folders.stdout | default('') }}"
 
 run_build: >-
   {{ check_node.build if run_is_built or nictune_keeps_build else nictune_work_dir ~ '/build' }}
