@@ -1,6 +1,7 @@
 /* The simulation as a whole. */
 #include <sched.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "sim.h"
 
@@ -12,17 +13,21 @@
 /* DPDK pins the thread that starts it, but several simulations may run side by side. */
 static int start_dpdk(struct nt_sim *sim, struct nt_error *error)
 {
+	char run_dir[] = "/tmp/nictune-XXXXXX";
 	int cpu = NT_MAX(sched_getcpu(), 0);
 	cpu_set_t allowed;
 
+	if (!mkdtemp(run_dir))
+		return nt_fail(error, -EIO, "cannot make a folder in /tmp: %m");
 	sched_getaffinity(0, sizeof(allowed), &allowed);
-	sim->dpdk_conf = json_pack("{s:s, s:s, s:[i], s:i, s:[sss]}", "role", "soc", "run_dir",
-				   "/nonexistent", "cpus", cpu, "engine_cpu", cpu, "eal",
-				   "--no-huge", "-m", "384");
+	sim->dpdk_conf = json_pack("{s:s, s:s, s:[i], s:i, s:b, s:[sss]}", "role", "soc", "run_dir",
+				   run_dir, "cpus", cpu, "engine_cpu", cpu, "shares_memory", false,
+				   "eal", "--no-huge", "-m", "384");
 
 	int err = nt_fabric_open(sim->dpdk_conf, error, &sim->dpdk);
 
 	sched_setaffinity(0, sizeof(allowed), &allowed);
+	rmdir(run_dir);
 	return err;
 }
 
