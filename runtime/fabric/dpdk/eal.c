@@ -1,5 +1,8 @@
 /* Starts DPDK, and gives the fabric its clock and device memory. */
 #include <glob.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
