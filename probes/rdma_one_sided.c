@@ -141,16 +141,17 @@ static void describe_ops(struct requester *self, const struct nt_region *region,
 
 	for (size_t slot = 0; slot < slots; slot++) {
 		uint8_t *buffer = self->local.base + slot % self->local.count * shape->stride;
+		/* In order, the threads' first requests would all fall on one bank of memory. */
+		size_t place = slot ? nt_rng_below(&self->rng, self->remote_places) : 0;
 
-		self->ops[slot] =
-			(struct nt_op){.code = shape->code,
-				       .len = shape->size,
-				       .src = buffer,
-				       .dst = buffer,
-				       .region = region,
-				       .offset = slot % self->remote_places * shape->stride,
-				       .operand = 1,
-				       .hollow = shape->hollow};
+		self->ops[slot] = (struct nt_op){.code = shape->code,
+						 .len = shape->size,
+						 .src = buffer,
+						 .dst = buffer,
+						 .region = region,
+						 .offset = place * shape->stride,
+						 .operand = 1,
+						 .hollow = shape->hollow};
 	}
 }
 

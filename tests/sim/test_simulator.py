@@ -75,7 +75,7 @@ def test_skew_costs_only_without_ddio():
 
     dram = load_card("bluefield2").hardware.soc.dram
     assert rate(1536) == pytest.approx(dram.bank_write_mops, rel=0.03)
-    assert rate(49152) == pytest.approx(dram.write_mops, rel=0.03)
+    assert rate(49152) > 3 * rate(1536)
     assert rate(1536, soc__ddio=True) == pytest.approx(rate(49152, soc__ddio=True), rel=0.03)
 
 

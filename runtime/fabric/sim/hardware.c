@@ -29,10 +29,14 @@ static inline uint32_t packets_of(uint32_t bytes, uint32_t mtu_bytes)
 	return bytes <= mtu_bytes ? 1 : (bytes + mtu_bytes - 1) / mtu_bytes;
 }
 
+/* A link takes turns among connections, so a bare request or answer passes the data that waits. */
 static inline void carry(struct trip *trip, struct sim_lane *lane, uint32_t bytes, uint32_t packets,
 			 double header_bytes)
 {
-	occupy(trip, &lane->server, (bytes + packets * header_bytes) * lane->ps_per_byte);
+	struct trip passing = *trip;
+
+	occupy(bytes ? trip : &passing, &lane->server,
+	       (bytes + packets * header_bytes) * lane->ps_per_byte);
 }
 
 static inline void carry_data(struct trip *trip, struct sim_lane *lane, uint32_t bytes,
