@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from nictune.harness import workloads
+from nictune.harness.case_studies.replicate import MIX, Chain
 from nictune.harness.doctor.checkup import insist_on_health
 from nictune.harness.doctor.visit import Visit
 from nictune.harness.errors import InputError, say
@@ -32,11 +33,30 @@ class Options:
     input: Path | None = None
     output: Path | None = None
     compress: bool | None = None
+    backups: int | None = None
+    alternative: str | None = None
+    writers: int | None = None
+    busy_host: bool | None = None
 
     def allow_only(self, context: str, *names: str) -> None:
         for name, value in vars(self).items():
             if value is not None and name not in names:
                 raise InputError(f"--{name.replace('_', '-')} does not apply to {context}")
+
+    @property
+    def chain(self) -> Chain | None:
+        if not self.backups:
+            return None
+        alternative = (self.alternative or MIX).lower()
+        flags = {"compress": bool(self.compress), "busy_host": bool(self.busy_host)}
+        return Chain(alternative, self.writers or 1, self.backups, **flags)
+
+    @property
+    def copies(self) -> list[Path]:
+        """Backups may share a file system, so each adds its number to the name."""
+        if not self.output:
+            return []
+        return [Path(f"{self.output}.{n + 1}") for n in range(self.backups or 0)] or [self.output]
 
     def window_us(self, testbed: Testbed) -> int:
         return int(1e6 * (self.seconds or (0.02 if testbed.simulated_card else 2)))
@@ -81,21 +101,27 @@ def _kv_workload(options: Options) -> tuple[Workload, dict[str, Any]]:
     return workloads.KV_PEAK, memory | serving | {"timeout_s": 0}
 
 
-def _check_files_here(source: Path | None, copy: Path | None) -> None:
+def _check_files_here(source: Path | None, copies: list[Path]) -> None:
     if source and not source.is_file():
         raise InputError(f"{source} is not a file")
-    if copy and (copy.exists() or copy.is_symlink()):
-        raise InputError(f"{copy} already exists, and replicate never overwrites a file")
-    if copy and not copy.absolute().parent.is_dir():
-        raise InputError(f"there is no folder {copy.parent}")
+    for copy in copies:
+        if copy.exists() or copy.is_symlink():
+            raise InputError(f"{copy} already exists, and replicate never overwrites a file")
+        if not copy.absolute().parent.is_dir():
+            raise InputError(f"there is no folder {copy.parent}")
 
 
 def _replicate_workload(options: Options) -> tuple[Workload, dict[str, Any]]:
     workload = workloads.REPLICATE_DEFLATE if options.compress else workloads.REPLICATE_PLAIN
+    always = ("compress", "backups", "alternative", "busy_host")
+    if options.chain:
+        workload = options.chain.workload
+    elif options.alternative or options.writers or options.busy_host:
+        raise InputError("--alternative, --writers and --busy-host need --backups")
     if not options.input:
-        options.allow_only("replicate without --input", "seconds", "compress")
+        options.allow_only("replicate without --input", "seconds", "writers", *always)
         return workload, {}
-    options.allow_only("replicate --input", "input", "output", "compress")
+    options.allow_only("replicate --input", "input", "output", *always)
     files = {"input": options.input, "output": options.output}
     # A file takes as long as it takes. The sink still gives up when nothing arrives.
     return workload, {name: str(p.absolute()) for name, p in files.items() if p} | {"timeout_s": 0}
@@ -125,11 +151,11 @@ def _workload(app: str, options: Options) -> tuple[Workload, dict[str, Any]]:
 
 def _check_choice(choice: Choice, options: Options) -> None:
     if choice.is_here:
-        _check_files_here(options.input, options.output)
+        _check_files_here(options.input, options.copies)
     if choice.is_simulated and options.listen:
         raise InputError("no real client can reach a simulated card, so it has no --listen")
     lacks_soc = choice.is_simulated and not choice.ready(Visit()).has_soc
-    if lacks_soc or (choice.is_inventory and not choice.card().soc):
+    if not options.chain and (lacks_soc or (choice.is_inventory and not choice.card().soc)):
         raise InputError(f"the apps run on a soc, and {choice.name} has none")
     if choice.is_inventory and any(
         p and not p.is_absolute() for p in (options.input, options.output)
@@ -157,7 +183,7 @@ def run_app(app: str, choice: Choice, request: Request, options: Options) -> dic
 
 def _run(app: str, testbed: Testbed, tuning: str | None, options: Options) -> dict[str, Any] | None:
     workload, more = _workload(app, options)
-    task = workload.task(testbed, options.window_us(testbed), **more)
+    task = (options.chain or workload).task(testbed, options.window_us(testbed), **more)
     job = Job(name=app, program=app, seed=1, groups=[[task]])
     with tempfile.TemporaryDirectory(prefix="nictune-") as scratch:
         launch = Launch(testbed, [job], Path(scratch), tuning)

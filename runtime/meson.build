@@ -131,7 +131,17 @@ kv_library = static_library(
 replicate_library = static_library(
   'replicate',
   files(
+    'apps/replicate/chain/backup.c',
+    'apps/replicate/chain/chain.c',
+    'apps/replicate/chain/crew.c',
+    'apps/replicate/chain/forwarder.c',
+    'apps/replicate/chain/hop.c',
+    'apps/replicate/chain/line.c',
+    'apps/replicate/chain/mix.c',
+    'apps/replicate/chain/writer.c',
+    'apps/replicate/original.c',
     'apps/replicate/relay.c',
+    'apps/replicate/replica.c',
     'apps/replicate/sink.c',
     'apps/replicate/source.c',
     'apps/replicate/wire.c',

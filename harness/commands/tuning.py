@@ -165,13 +165,37 @@ def run_command(
     source: Annotated[Path | None, Option("--input", help="replicate: the file to move.")] = None,
     output: Annotated[Path | None, Option(help="replicate: the copy, a new file.")] = None,
     compress: Annotated[bool, Option("--compress", help="replicate: deflate on the soc.")] = False,
+    backups: Annotated[
+        int | None, Option(min=1, max=16, help="replicate: to that many clients in a chain.")
+    ] = None,
+    alternative: Annotated[
+        str | None, Option(help="With --backups: a1, a2, a3 or a2+a3. Without it, the tuned mix.")
+    ] = None,
+    writers: Annotated[
+        int | None, Option(min=1, max=32, help="With --backups: writers on the host.")
+    ] = None,
+    busy_host: Annotated[
+        bool, Option("--busy-host", help="With --backups: others take half of each host core.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Run an offloaded app. Without --listen or --input, it runs under a built-in load."""
     from nictune.harness.apps import Options, Request, run_app
     from nictune.harness.testbeds.choice import choose
 
-    options = Options(seconds, listen, memory_mib, rate, source, output, compress or None)
+    options = Options(
+        seconds,
+        listen,
+        memory_mib,
+        rate,
+        source,
+        output,
+        compress or None,
+        backups=backups,
+        alternative=alternative,
+        writers=writers,
+        busy_host=busy_host or None,
+    )
     result = run_app(name, choose(testbed, card), Request(tuning, force, install), options)
     if result and as_json:
         print_json(result)

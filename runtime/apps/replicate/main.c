@@ -1,6 +1,7 @@
+#include "chain/chain.h"
 #include "replicate.h"
 
-static int prepare(struct nt_run *run)
+static int prepare_actors(struct nt_run *run)
 {
 	struct nt_actor_def *actors =
 		nt_run_alloc(run, NT_MEMORY_PLAIN, REPLICATE_ACTORS * sizeof(*actors));
@@ -11,6 +12,11 @@ static int prepare(struct nt_run *run)
 	actors[RELAY] = replicate_relay;
 	actors[SINK] = replicate_sink;
 	return nt_actors_prepare(run, actors, REPLICATE_ACTORS);
+}
+
+static int prepare(struct nt_run *run)
+{
+	return nt_run_text(run, "alternative") ? chain_prepare(run) : prepare_actors(run);
 }
 
 int main(int argc, char **argv)

@@ -5,9 +5,6 @@
 
 #include "replicate.h"
 
-#define MAX_BLOCKS 64
-#define BLOCK_ROOM_BYTES NT_ACCEL_ROOM(BLOCK_BYTES)
-
 struct block {
 	struct nt_op op; /* `src` and `len` describe the block even when it is not deflated */
 	bool ends_chunk;
@@ -81,12 +78,8 @@ static void cut_blocks(struct relay *relay)
 		size_t index = relay->blocks_made % MAX_BLOCKS;
 		struct block *block = &relay->blocks[index];
 
-		block->op =
-			(struct nt_op){.code = NT_OP_DEFLATE,
-				       .src = chunk->dst + relay->cut_bytes,
-				       .len = NT_MIN(chunk->len - relay->cut_bytes, BLOCK_BYTES),
-				       .dst = relay->block_data + index * BLOCK_ROOM_BYTES,
-				       .room = BLOCK_ROOM_BYTES};
+		block->op = block_op(chunk->dst, chunk->len, relay->cut_bytes,
+				     relay->block_data + index * BLOCK_ROOM_BYTES);
 		if (relay->deflate && nt_accel_start(relay->deflate, &block->op))
 			break;
 		relay->blocks_made++;
@@ -112,20 +105,16 @@ static int write_blocks(struct nt_actor *self, struct relay *relay)
 {
 	for (; relay->blocks_written < relay->blocks_made; relay->blocks_written++) {
 		const struct block *block = &relay->blocks[relay->blocks_written % MAX_BLOCKS];
-		const struct nt_op *op = &block->op;
+		struct block_header header;
+		const uint8_t *data;
 
-		if (op->busy)
+		if (block->op.busy)
 			return 0;
-		if (op->status && op->status != -ENOSPC)
-			return nt_fail(&self->fabric->error, op->status,
-				       "deflating a block failed");
 
-		bool shrank = !op->status && op->produced && op->produced < op->len;
+		int err = block_result(self->fabric, &block->op, &header, &data);
 
-		if (!write_record(relay,
-				  (struct block_header){op->len, shrank ? op->produced : op->len},
-				  shrank ? op->dst : op->src))
-			return 0;
+		if (err || !write_record(relay, header, data))
+			return err;
 		relay->forwarded += block->ends_chunk;
 	}
 	if (relay->digest_known && !relay->digest_written && relay->forwarded == relay->announced)

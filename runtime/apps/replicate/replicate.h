@@ -3,7 +3,8 @@
  *
  * The source reads chunks into slots of host memory and announces each. The relay fetches them by
  * DMA, cuts them into blocks, deflates those if asked, and sends them over the wire. The sink
- * inflates and writes them, and keeps the file only if its digest is the source's.
+ * inflates and writes them, and keeps the file only if its digest is the source's, which
+ * comes last, as an empty block. chain/chain.h describes the way to several backups.
  */
 #ifndef NICTUNE_REPLICATE_H
 #define NICTUNE_REPLICATE_H
@@ -11,14 +12,9 @@
 #include <nictune/actor.h>
 #include <nictune/udp.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
+#include "original.h"
+#include "pieces.h"
 #include "wire.h"
-
-#define MAX_SLOTS 128
-#define BYTES_IN_FLIGHT (2 * NT_MIB)
-#define BLOCK_BYTES NT_ACCEL_MAX_BYTES
 
 enum replicate_actor {
 	SOURCE,
@@ -33,23 +29,9 @@ struct announcement {
 	XXH128_canonical_t digest; /* at the end */
 };
 
-/* On the wire. Equal lengths mean that it is not deflated. An empty block holds the digest. */
-struct block_header {
-	uint32_t plain_len, stored_len;
-};
-
-struct slots {
-	uint32_t count, bytes;
-	const struct nt_region *region;
-};
-
-/* Host and soc work out the same slots from the tuning. */
 static inline int slots_open(struct nt_run *run, struct slots *slots)
 {
-	uint64_t span_bytes = NT_MAX(BYTES_IN_FLIGHT, nt_min_range_bytes(&run->tuning));
-
-	slots->bytes = (uint32_t)run->tuning.chunk_bytes[NT_OP_DMA_READ];
-	slots->count = (uint32_t)NT_MAX(2, NT_MIN(MAX_SLOTS, span_bytes / slots->bytes));
+	*slots = slots_of(&run->tuning);
 	return nt_run_region(run, "chunks", (size_t)slots->count * slots->bytes, &slots->region);
 }
 

@@ -1,9 +1,7 @@
 /* The client's actor. Without an `output` file, it only verifies. */
-#include <string.h>
-
-#include <nictune/file.h>
 #include <nictune/udp.h>
 
+#include "replica.h"
 #include "replicate.h"
 
 #define SILENCE_NS (30 * NT_S)
@@ -16,45 +14,32 @@ enum stage {
 };
 
 struct sink {
-	XXH3_state_t digest;
-	struct nt_fabric *fabric;
-	struct nt_file *file;
+	struct replica replica;
 	struct nt_accel *inflate;
 	uint8_t *stored, *plain;
 	enum stage stage;
 	struct block_header header;
 	struct nt_op op;
-	uint64_t bytes, started_ns, heard_ns, ended_ns;
+	uint64_t started_ns, heard_ns, ended_ns;
 	struct wire_receiver wire;
 };
-
-static int damaged(struct sink *sink, const char *how)
-{
-	return nt_fail(&sink->fabric->error, -EBADMSG, "the copy is damaged: %s", how);
-}
 
 static int keep(struct sink *sink, const uint8_t *data)
 {
 	/* Into the wire's buffer, and out of it. */
-	nt_work(sink->fabric, NT_WORK_COPY, 2 * (uint64_t)sink->header.stored_len);
-	nt_work(sink->fabric, NT_WORK_HASH, sink->header.plain_len);
-	XXH3_128bits_update(&sink->digest, data, sink->header.plain_len);
-	sink->bytes += sink->header.plain_len;
+	nt_work(sink->replica.fabric, NT_WORK_COPY, 2 * (uint64_t)sink->header.stored_len);
+	nt_work(sink->replica.fabric, NT_WORK_HASH, sink->header.plain_len);
 	sink->stage = AWAIT_HEADER;
-	return sink->file ? nt_file_write(sink->fabric, sink->file, data, sink->header.plain_len)
-			  : 0;
+	return replica_append(&sink->replica, data, sink->header.plain_len);
 }
 
 static int verify(struct sink *sink)
 {
-	XXH128_canonical_t digest;
+	int err = replica_commit(&sink->replica, sink->stored, sink->header.stored_len);
 
-	XXH128_canonicalFromHash(&digest, XXH3_128bits_digest(&sink->digest));
-	if (sink->header.stored_len != sizeof(digest) ||
-	    memcmp(&digest, sink->stored, sizeof(digest)) != 0)
-		return damaged(sink, "its digest is not the original's");
-	sink->stage = VERIFIED;
-	return sink->file ? nt_file_commit(sink->fabric, sink->file) : 0;
+	if (!err)
+		sink->stage = VERIFIED;
+	return err;
 }
 
 static int take_data(struct sink *sink)
@@ -63,7 +48,7 @@ static int take_data(struct sink *sink)
 
 	if (header->plain_len > BLOCK_BYTES || header->stored_len > BLOCK_BYTES ||
 	    !header->stored_len)
-		return damaged(sink, "a block has an impossible length");
+		return replica_damaged(&sink->replica, "a block has an impossible length");
 	if (!wire_read(&sink->wire, sink->stored, header->stored_len))
 		return -EAGAIN;
 	if (header->plain_len == 0)
@@ -93,7 +78,7 @@ static int take(struct sink *sink)
 	if (sink->stage == VERIFIED || sink->op.busy)
 		return -EAGAIN;
 	if (sink->op.status || sink->op.produced != sink->header.plain_len)
-		return damaged(sink, "a block does not inflate");
+		return replica_damaged(&sink->replica, "a block does not inflate");
 	return keep(sink, sink->plain);
 }
 
@@ -141,29 +126,17 @@ static int on_data(struct nt_actor *self, const struct nt_packet *packet)
 	return 0;
 }
 
-static void close_file(void *arg)
-{
-	struct sink *sink = arg;
-
-	nt_file_close(sink->fabric, sink->file);
-}
-
 static int init(struct nt_actor *self, struct nt_run *run)
 {
 	struct sink *sink = self->state;
-	const char *path = nt_run_text(run, "output");
 
-	sink->fabric = run->fabric;
 	sink->stored = nt_run_alloc(run, NT_MEMORY_DEVICE, BLOCK_BYTES);
 	sink->plain = nt_run_alloc(run, NT_MEMORY_DEVICE, BLOCK_BYTES);
 	if (!sink->stored || !sink->plain)
 		return -ENOMEM;
-	XXH3_128bits_reset(&sink->digest);
 
-	int err = path ? nt_file_create(run->fabric, path, &sink->file) : 0;
+	int err = replica_open(&sink->replica, run, nt_run_text(run, "output"));
 
-	if (!err)
-		err = nt_run_defer(run, close_file, sink);
 	return err ? err
 		   : nt_actor_accel(self, run, &(struct nt_queue_conf){.code = NT_OP_INFLATE},
 				    &sink->inflate);
@@ -173,9 +146,10 @@ static int report(struct nt_actor *self, struct nt_run *run)
 {
 	const struct sink *sink = self->state;
 
-	nt_run_metric(run, "bytes", (double)sink->bytes);
+	nt_run_metric(run, "bytes", (double)sink->replica.bytes);
 	nt_run_metric(run, "gbps",
-		      8.0 * (double)sink->bytes / (double)(sink->ended_ns - sink->started_ns));
+		      8.0 * (double)sink->replica.bytes /
+			      (double)(sink->ended_ns - sink->started_ns));
 	return 0;
 }
 

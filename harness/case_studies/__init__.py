@@ -1,0 +1,1 @@
+"""The off-path paper's two case studies, as workloads."""
