@@ -8,6 +8,7 @@ import pandas as pd
 from nictune.harness import folder
 from nictune.harness.errors import InputError
 from nictune.harness.files import read_document, write_document
+from nictune.harness.plans import app_plans
 from nictune.harness.tables import read_measurements, read_trials
 from nictune.models.fit import Models, fit_models
 from nictune.models.settings import Tuning
@@ -35,10 +36,14 @@ def load_trials(run: Path) -> pd.DataFrame | None:
     return read_trials(run / folder.TRIALS) if (run / folder.TRIALS).exists() else None
 
 
+def tuning_of(run: Path, models: Models) -> Tuning:
+    return derive_tuning(models, load_trials(run), app_plans())
+
+
 def fit(run: Path) -> Tuning:
     """The one writer of models.json and tuning.json."""
     models = fit_models(load_measurements(run))
-    tuning = derive_tuning(models, load_trials(run))
+    tuning = tuning_of(run, models)
     write_document(run / folder.MODELS, StoredModels(**dict(models), fitted_to=_digest(run)))
     write_document(run / folder.TUNING, tuning)
     return tuning

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from nictune.harness.commands import doctor, logs, tuning
+from nictune.harness.commands import doctor, logs, plan, tuning
 from nictune.harness.errors import EXIT_INTERRUPTED, InputError, exit_on_error
 
 app = typer.Typer(
@@ -25,6 +25,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "import": logs.import_files,
     "fit": tuning.fit,
     "predict": tuning.predict,
+    "plan": plan.plan,
     "report": tuning.report,
     "compare": logs.compare,
     "pcie": logs.pcie,

@@ -144,8 +144,10 @@ SETTINGS: dict[str, Setting] = {
 DEFAULTS: dict[str, Value] = {name: setting.default for name, setting in SETTINGS.items()}
 
 
-def format_value(value: Value) -> str:
-    return "never" if value is None else f"{value:.10g}"
+def format_value(value: Value, name: str = "") -> str:
+    if value is None:
+        return "no limit" if name == BUDGET else "never"
+    return f"{value:.10g}"
 
 
 class Choice(BaseModel):

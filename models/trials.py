@@ -1,10 +1,13 @@
 """Trials: an app runs with one setting changed at a time, and may revert or refine it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
 from nictune.models.fit import Models
+from nictune.models.planning.mixes import plan_proposals
+from nictune.models.planning.schema import Plan
 from nictune.models.settings import SETTINGS, Choice, Tuning, Value, format_value
 from nictune.models.stats import CONFIDENCE, Estimate, gain
 from nictune.models.tuner import propose
@@ -97,9 +100,11 @@ def _revise(name: str, choice: Choice, rows: pd.DataFrame, tried: int) -> Choice
     return choice.model_copy(update=update)
 
 
-def derive_tuning(models: Models, trials: pd.DataFrame | None) -> Tuning:
-    """The one source of tuning.json."""
-    settings = propose(models)
+def derive_tuning(
+    models: Models, trials: pd.DataFrame | None, plans: Sequence[Plan] = ()
+) -> Tuning:
+    """The one source of tuning.json. `plans` are those that ship with the apps."""
+    settings = propose(models) | dict(plan_proposals(models, plans))
     if trials is not None:
         trials = trials[trials["value"] > 0]
         arms = trials.groupby(["app", "workload", "setting"], observed=True)["candidate"].nunique()

@@ -77,7 +77,7 @@ def fit(run: Folder, as_json: AsJson = False) -> None:
         print_json(tuning.model_dump(mode="json"))
         return
     rows = (
-        (name, format_value(choice.value), format_value(choice.default), choice.basis)
+        (name, format_value(choice.value, name), format_value(choice.default, name), choice.basis)
         for name, choice in tuning.settings.items()
     )
     print_table(("setting", "value", "default", "basis"), rows)

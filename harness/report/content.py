@@ -11,6 +11,7 @@ from nictune.harness.description import Description
 from nictune.harness.files import read_document
 from nictune.harness.report import rdma_tables, testbed_tables, words
 from nictune.harness.report.figure import Plot
+from nictune.harness.report.plan_tables import plan_tables
 from nictune.harness.report.plots import general_plots
 from nictune.harness.report.rdma_plots import rdma_plots
 from nictune.harness.report.table import Table
@@ -21,7 +22,6 @@ from nictune.models.limits import Limit
 from nictune.models.series import INTERVAL, Series
 from nictune.models.settings import DEFAULTS, PLAN_SETTINGS, RDMA_SETTINGS, Choice, Tuning
 from nictune.models.table import describe
-from nictune.models.trials import derive_tuning
 from nictune.models.verification import Verification
 
 PATH_FINDINGS = ("base_latency_us", "peak_mops", "peak_gbps")
@@ -50,10 +50,11 @@ class Content:
     @property
     def verified(self) -> Verification | None:
         """Only if it is of these very settings."""
-        found = self.verification
-        # A setting that did not yet exist when the apps ran had, in effect, its default.
-        is_current = found and found.checks and DEFAULTS | found.settings == self.tuning.values()
-        return found if is_current else None
+        found, values = self.verification, self.tuning.values()
+        # A setting that did not yet exist when the apps ran had, in effect, its default. If the
+        # plans did not, neither did a workload that follows them.
+        unnamed = DEFAULTS | {name: values[name] for name in PLAN_SETTINGS}
+        return found if found and found.checks and unnamed | found.settings == values else None
 
     @property
     def why_unverified(self) -> str:
@@ -78,7 +79,7 @@ class Content:
     def settings(self) -> dict[str, dict[str, Choice]]:
         """As `reverted`, `kept`, `changed`, or `derived` if changed but used by no app."""
         groups: dict[str, dict[str, Choice]] = defaultdict(dict)
-        used = {*workloads.USED_SETTINGS, *UNTRIED_SETTINGS}
+        used = {*workloads.USED_SETTINGS, *UNTRIED_SETTINGS, *PLAN_SETTINGS}
         for name, choice in self._shown_settings().items():
             if choice.basis == "reverted":
                 groups["reverted"][name] = choice
@@ -93,6 +94,9 @@ class Content:
         if self.has_rdma or self.models.counted:
             tables.append(rdma_tables.counters(self.models))
         return tables
+
+    def plan_tables(self) -> list[Table]:
+        return list(plan_tables(self.models))
 
     def testbed_tables(self) -> list[Table]:
         return list(testbed_tables.device_tables(self.description)) if self.description else []
@@ -170,7 +174,7 @@ class Content:
 def gather(run: Path) -> Content:
     """Always matches the measurements, fitted before or not. Writes nothing."""
     measurements, models = analysis.load_measurements(run), analysis.load_models(run)
-    tuning = derive_tuning(models, analysis.load_trials(run))
+    tuning = analysis.tuning_of(run, models)
     testbed, verification = run / folder.TESTBED, run / folder.VERIFICATION
     description = read_document(testbed, Description) if testbed.exists() else None
     rows = ordered(measurements)
