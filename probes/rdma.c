@@ -72,6 +72,7 @@ struct nt_load_conf rdma_load_conf(struct nt_run *run, const struct rdma_shape *
 
 	conf.depth = shape->depth * shape->qps;
 	conf.silence = shape->silence;
+	conf.times_submit = nt_run_number_or(run, "times_submit", 0, 1, 0);
 	return conf;
 }
 
@@ -90,8 +91,8 @@ static int read_shape(struct nt_run *run, struct rdma_shape *shape)
 	shape->requester = probe_role(run, "requester");
 	shape->responder = probe_role(run, "responder");
 	shape->size =
-		(uint32_t)nt_run_number(run, "size", sends ? sizeof(uint32_t) : 1, MAX_SIZE_BYTES);
-	shape->stride = NT_ROUND_UP((size_t)shape->size, RDMA_LINE_BYTES);
+		(uint32_t)nt_run_number(run, "size", sends ? sizeof(uint32_t) : 0, MAX_SIZE_BYTES);
+	shape->stride = NT_ROUND_UP((size_t)NT_MAX(shape->size, 1), RDMA_LINE_BYTES);
 	shape->depth = (unsigned)nt_run_number(run, "depth", 1, NT_QUEUE_DEPTH / (sends ? 2 : 1));
 	shape->doorbell = (unsigned)nt_run_number(run, "doorbell", 1, NT_LOAD_MAX_BATCH);
 	shape->qps = (unsigned)nt_run_number(
@@ -99,6 +100,8 @@ static int read_shape(struct nt_run *run, struct rdma_shape *shape)
 	shape->threads = (unsigned)nt_run_number(run, "threads", 1, NT_MAX_CORES);
 	shape->clients = (unsigned)nt_run_number(run, "clients", 1,
 						 shape->requester == NT_CLIENT ? MAX_CLIENTS : 1);
+	shape->first_client =
+		(unsigned)nt_run_number_or(run, "first_client", 0, shape->clients - 1, 0);
 	snprintf(shape->silence, sizeof(shape->silence),
 		 " (%s of %u B on %s-%s): the network drops the packets, or the peer is stopped; "
 		 "check the link, the route, and the MTU on every hop",
@@ -114,5 +117,8 @@ int probe_rdma(struct nt_run *run)
 
 	if (err)
 		return err;
+	if (run->role == NT_CLIENT && run->role == shape->requester &&
+	    (run->index < shape->first_client || run->index >= shape->clients))
+		return 0;
 	return shape->code == NT_OP_SEND ? rdma_echo(run, shape) : rdma_one_sided(run, shape);
 }

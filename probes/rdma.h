@@ -1,6 +1,7 @@
 /*
  * RDMA requests on a path. Each of a requester's `threads` has `qps` connections to the responder,
- * with `depth` requests in flight on each. With several `clients`, each is such a requester.
+ * with `depth` requests in flight on each. With several `clients`, each is such a requester,
+ * from the index `first_client` on.
  */
 #ifndef NICTUNE_PROBES_RDMA_H
 #define NICTUNE_PROBES_RDMA_H
@@ -16,7 +17,7 @@ struct rdma_shape {
 	enum nt_role requester, responder;
 	uint32_t size;
 	size_t stride; /* the size in whole cache lines, so that every request is aligned */
-	unsigned depth, doorbell, qps, threads, clients;
+	unsigned depth, doorbell, qps, threads, first_client, clients;
 	bool hollow; /* a simulation times the bytes without moving them */
 	char silence[200];
 };

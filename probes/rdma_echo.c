@@ -214,7 +214,8 @@ static int add_responder(struct nt_run *run, const struct rdma_shape *shape, uns
 	struct worker *self = new_worker(run, shape);
 	int err = self ? 0 : -ENOMEM;
 
-	for (unsigned n = index; !err && n < shape->clients * shape->threads; n += count)
+	for (unsigned n = shape->first_client * shape->threads + index;
+	     !err && n < shape->clients * shape->threads; n += count)
 		err = add_ends(self, n / shape->threads, n % shape->threads);
 	return err ? err : nt_run_worker(run, respond, self, false);
 }

@@ -190,7 +190,8 @@ static int prepare_responder(struct nt_run *run, const struct rdma_shape *shape,
 	struct nt_conn *conns[RDMA_MAX_QPS];
 	int err = places ? 0 : -ENOMEM;
 
-	for (unsigned n = 0; !err && n < shape->clients * shape->threads; n++)
+	for (unsigned n = shape->first_client * shape->threads;
+	     !err && n < shape->clients * shape->threads; n++)
 		err = rdma_connect(run, shape, n / shape->threads, n % shape->threads, 1, 0, conns);
 	if (err)
 		return err;

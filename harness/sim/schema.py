@@ -24,6 +24,7 @@ Bytes = Annotated[int, Number, Field(ge=0, le=2**31)]
 Size = Annotated[int, Number, Field(ge=1024, le=2**31)]
 Overhead = Annotated[int, Number, Field(ge=0, le=512)]
 Count = Annotated[int, Number, Field(ge=1, le=1024)]
+Banks = Annotated[int, Number, Field(ge=1, le=64)]
 PcieMtu = Annotated[Literal[128, 256, 512, 1024, 2048, 4096], Number]
 
 
@@ -64,7 +65,16 @@ class Dram(Part):
     bank_read_mops: Mops
     bank_write_mops: Mops
     row_bytes: Annotated[int, Number, Field(ge=64, le=2**20)]
-    banks: Annotated[int, Number, Field(ge=1, le=64)]
+    banks: Banks
+    group_banks: Banks | None = None
+    group_read_mops: Mops | None = None
+    group_write_mops: Mops | None = None
+
+    @model_validator(mode="after")
+    def _groups_have_rates(self) -> Self:
+        if self.group_banks and not (self.group_read_mops and self.group_write_mops):
+            raise ValueError("with group_banks it needs group_read_mops and group_write_mops")
+        return self
 
 
 class Side(Part):

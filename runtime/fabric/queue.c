@@ -119,7 +119,10 @@ static bool is_valid(const struct nt_queue *queue, const struct nt_op *op)
 
 int nt_queue_enqueue(struct nt_queue *queue, struct nt_op *op)
 {
-	return op->len > 0 && nt_queue_takes(queue, op->len) && is_valid(queue, op)
+	bool may_be_empty = op->code == NT_OP_READ || op->code == NT_OP_WRITE;
+
+	return (op->len > 0 || may_be_empty) && nt_queue_takes(queue, op->len) &&
+			       is_valid(queue, op)
 		       ? queue->enqueue(queue, op)
 		       : -EINVAL;
 }

@@ -7,8 +7,8 @@
 #define REQUEST_TIMEOUT_S 5
 #define MAX_DURATION_US (UINT64_C(24) * 3600 * NT_S / NT_US)
 
-static uint64_t optional(struct nt_run *run, const char *name, uint64_t min, uint64_t max,
-			 uint64_t fallback)
+uint64_t nt_run_number_or(struct nt_run *run, const char *name, uint64_t min, uint64_t max,
+			  uint64_t fallback)
 {
 	bool is_given = json_object_get(nt_run_state_of(run)->task, name);
 
@@ -23,8 +23,10 @@ struct nt_load_conf nt_run_load_conf(struct nt_run *run)
 		.rate_per_s = nt_run_number(run, "rate_per_s", 0, NT_LOAD_MAX_RATE_PER_S),
 		.warmup_ns = nt_run_number(run, "warmup_us", 0, MAX_DURATION_US) * NT_US,
 		.window_ns = nt_run_number(run, "window_us", 1, MAX_DURATION_US) * NT_US,
-		.timeout_ns = optional(run, "request_timeout_s", 1, 3600, REQUEST_TIMEOUT_S) * NT_S,
-		.laps = (unsigned)optional(run, "laps", 0, 1000, 0),
+		.timeout_ns =
+			nt_run_number_or(run, "request_timeout_s", 1, 3600, REQUEST_TIMEOUT_S) *
+			NT_S,
+		.laps = (unsigned)nt_run_number_or(run, "laps", 0, 1000, 0),
 	};
 }
 

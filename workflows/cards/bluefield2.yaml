@@ -40,12 +40,15 @@ soc:
   memory_ns: {value: 100, assumed: one channel of slow DDR4}
   ddio: {value: false, source: "off-path paper, 3.2"}
   dram:
-    read_mops: {value: 85, input: offpath.skew-read}
-    write_mops: {value: 77.9, input: offpath.skew-write}
+    read_mops: {value: 200, source: "off-path paper, Table 1: 64 B lines of one DDR4-1600 channel"}
+    write_mops: {value: 200, source: "off-path paper, Table 1: 64 B lines of one DDR4-1600 channel"}
+    group_read_mops: {value: 56.7, input: offpath.skew-read, how: two thirds of 48 KB lie in one group}
+    group_write_mops: {value: 51.9, input: offpath.skew-write, how: two thirds of 48 KB lie in one group}
     bank_read_mops: {value: 50, input: offpath.skew-read, how: 1.5 KB lie in one bank}
     bank_write_mops: {value: 22.7, input: offpath.skew-write, how: 1.5 KB lie in one bank}
     row_bytes: {value: 8192, assumed: a row of a 64-bit rank of DDR4}
     banks: {value: 16, assumed: as in DDR4}
+    group_banks: {value: 4, assumed: as in DDR4}
 dma:
   op_ns: {value: 65, input: offpath.dma-rate, how: 0.53 of the soc's 29 million RDMA requests a second}
   gbps: {value: 275, input: offpath.dma-duplex, how: "with op_ns, 178 Gbit/s in requests of 4 KiB"}

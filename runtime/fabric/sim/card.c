@@ -56,6 +56,11 @@ static void read_dram(struct reader *reader, struct sim_dram *dram)
 	WHOLE(*dram, row_bytes);
 	WHOLE(*dram, banks);
 	dram->banks = NT_MIN(dram->banks, SIM_MAX_BANKS);
+	if (!json_is_number(json_object_get(reader->part, "group_banks")))
+		return;
+	WHOLE(*dram, group_banks);
+	POSITIVE(*dram, group_read_mops);
+	POSITIVE(*dram, group_write_mops);
 }
 
 static void read_side(struct reader *reader, struct sim_side *side)

@@ -9,6 +9,8 @@
 
 struct sim_dram {
 	double read_mops, write_mops, bank_read_mops, bank_write_mops, row_bytes, banks;
+	double group_banks; /* 0: the banks form no groups */
+	double group_read_mops, group_write_mops;
 };
 
 /* The cores and memory of the host, the soc or a client. */

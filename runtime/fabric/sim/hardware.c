@@ -48,7 +48,7 @@ static inline void carry_data(struct trip *trip, struct sim_lane *lane, uint32_t
 	carry(trip, lane, bytes, packets, trip->sim->card.pcie.header_bytes);
 }
 
-/* With DDIO the cache takes the access. Without, neighbouring addresses wait for one bank. */
+/* With DDIO the cache takes the access. Without, neighbours wait for one bank and its group. */
 static void access_memory(struct trip *trip, struct sim_node *node, uint64_t offset, bool reads)
 {
 	const struct sim_dram *dram = &node->side->dram;
@@ -56,10 +56,32 @@ static void access_memory(struct trip *trip, struct sim_node *node, uint64_t off
 	if (node->side->ddio != 0)
 		return;
 	occupy(trip, &node->dram, ps_per_op(reads ? dram->read_mops : dram->write_mops));
-	if (offset != NO_BANK)
-		occupy(trip,
-		       &node->banks[offset / (uint64_t)dram->row_bytes % (uint64_t)dram->banks],
-		       ps_per_op(reads ? dram->bank_read_mops : dram->bank_write_mops));
+	if (offset == NO_BANK)
+		return;
+
+	uint64_t bank = offset / (uint64_t)dram->row_bytes % (uint64_t)dram->banks;
+
+	occupy(trip, &node->banks[bank],
+	       ps_per_op(reads ? dram->bank_read_mops : dram->bank_write_mops));
+	if (dram->group_banks > 0)
+		occupy(trip, &node->bank_groups[bank / (uint64_t)dram->group_banks],
+		       ps_per_op(reads ? dram->group_read_mops : dram->group_write_mops));
+}
+
+static double round_trip_ps(const struct sim_node *node)
+{
+	return 2 * node->one_way_ps + ps_of_ns(node->side->memory_ns);
+}
+
+/*
+ * The NIC's cores keep as many requests in progress as there are tags, and a request keeps its
+ * place while it waits for PCIe. So memory that is further away lowers the rate of small requests.
+ * A long request waits only once, since its packets follow each other.
+ */
+static void wait_for_pcie(struct trip *trip, struct sim_node *node, bool reads)
+{
+	occupy(trip, &node->machine->nic,
+	       (reads ? round_trip_ps(node) : node->one_way_ps) / trip->sim->card.nic.dma_tags);
 }
 
 /* Returns the way there and back. Each read request holds one of the NIC's tags for that long. */
@@ -67,14 +89,14 @@ static double fetch(struct trip *trip, struct sim_node *node, uint32_t bytes)
 {
 	const struct sim_card *card = &trip->sim->card;
 	uint32_t requests = packets_of(bytes, READ_REQUEST_BYTES);
-	double round_trip_ps = 2 * node->one_way_ps + ps_of_ns(node->side->memory_ns);
 
-	occupy(trip, &node->machine->tags, requests * round_trip_ps / card->nic.dma_tags);
+	occupy(trip, &node->machine->tags, requests * round_trip_ps(node) / card->nic.dma_tags);
+	wait_for_pcie(trip, node, true);
 	for (unsigned i = 0; i < node->link_count; i++) {
 		carry(trip, &node->links[i]->out, 0, requests, card->pcie.header_bytes);
 		carry_data(trip, &node->links[i]->in, bytes, node->pcie_mtu_bytes);
 	}
-	return round_trip_ps;
+	return round_trip_ps(node);
 }
 
 /* A write is posted: nothing waits for an answer. */
@@ -149,30 +171,40 @@ static void use_nics(struct trip *trip, const struct sim_transfer *transfer, boo
 		      NT_MIN(card->network.gbps, card->pcie.gbps));
 }
 
+/* Between the NICs and the memories. Returns what that adds to the way to the responder. */
+static double move_payload(struct trip *trip, const struct sim_transfer *transfer, bool reads)
+{
+	struct sim_node *near = transfer->requester, *far = transfer->responder;
+	enum nt_opcode code = transfer->code;
+	uint32_t bytes = transfer->bytes;
+
+	access_memory(trip, far, code == NT_OP_SEND ? NO_BANK : transfer->offset, reads);
+	store(trip, reads ? near : far, bytes);
+	wait_for_pcie(trip, reads ? near : far, false);
+	if (code == NT_OP_ATOMIC || code == NT_OP_SWAP)
+		store(trip, far, bytes);
+	if (reads)
+		return fetch(trip, far, bytes);
+	return far->one_way_ps + (transfer->inlined ? 0 : fetch(trip, near, bytes));
+}
+
 struct sim_times sim_rdma(const struct sim_transfer *transfer)
 {
 	struct sim_node *near = transfer->requester, *far = transfer->responder;
 	struct trip trip = {near->sim, near->sim->now_ps};
 	enum nt_opcode code = transfer->code;
-	bool is_atomic = code == NT_OP_ATOMIC || code == NT_OP_SWAP;
-	bool reads = code == NT_OP_READ || code == NT_OP_DMA_READ || is_atomic;
+	bool reads = !nt_opcode_sends_data(code);
 	uint32_t bytes = transfer->bytes;
 	double nic_ps = ps_of_ns(near->sim->card.nic.latency_ns), there_ps = 2 * nic_ps;
 	double back_ps = 2 * nic_ps + near->one_way_ps, spread = jitter(near->sim);
 
 	use_nics(&trip, transfer, reads);
-	access_memory(&trip, far, code == NT_OP_SEND ? NO_BANK : transfer->offset, reads);
 	there_ps += cross_wire(&trip, near->machine, far->machine, reads ? 0 : bytes);
 	if (!transfer->is_datagram)
 		back_ps += cross_wire(&trip, far->machine, near->machine, reads ? bytes : 0);
-	if (reads) {
-		there_ps += fetch(&trip, far, bytes);
-		store(&trip, near, bytes);
-	} else {
-		there_ps += far->one_way_ps + (transfer->inlined ? 0 : fetch(&trip, near, bytes));
-	}
-	if (!reads || is_atomic)
-		store(&trip, far, bytes);
+	/* The responder's NIC answers an empty request by itself. */
+	if (bytes)
+		there_ps += move_payload(&trip, transfer, reads);
 	if (code == NT_OP_SEND)
 		store(&trip, far, DESCRIPTOR_BYTES);
 	if (transfer->signalled)
@@ -298,6 +330,7 @@ void sim_hardware_reset(struct nt_sim *sim)
 		reset(sim, &node->posts, 1);
 		reset(sim, &node->dram, 1);
 		reset(sim, node->banks, (size_t)node->side->dram.banks);
+		reset(sim, node->bank_groups, (size_t)node->side->dram.banks);
 		if (node->machine == &node->own_machine)
 			reset_machine(sim, node->machine);
 	}

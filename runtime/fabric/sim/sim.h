@@ -67,7 +67,7 @@ struct sim_node {
 	uint32_t pcie_mtu_bytes;
 	double one_way_ps;
 
-	struct sim_server posts, dram, banks[SIM_MAX_BANKS];
+	struct sim_server posts, dram, banks[SIM_MAX_BANKS], bank_groups[SIM_MAX_BANKS];
 	double cpu_pace;
 	struct sim_worker *workers[NT_MAX_CORES]; /* by core, or NULL */
 };

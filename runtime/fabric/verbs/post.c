@@ -79,6 +79,7 @@ static int enqueue_request(struct nt_queue *queue, struct nt_op *op)
 		return -EINVAL;
 	wr->wr_id = self->out.ring.enqueued;
 	wr->opcode = opcodes[op->code];
+	wr->num_sge = op->len > 0; /* a piece of length 0 means 2 GiB to some devices */
 	wr->send_flags = inlined ? IBV_SEND_INLINE : 0;
 	aim(self, op, wr);
 	op->status = 0;

@@ -57,7 +57,7 @@ static inline bool nt_opcode_sends_data(enum nt_opcode code)
 /* The queue owns an operation and its buffers (NT_MEMORY_DEVICE) from enqueue until poll. */
 struct nt_op {
 	enum nt_opcode code;
-	uint32_t len;  /* bytes of input, at least one */
+	uint32_t len;  /* bytes of input; only a connection's read or write may have none */
 	uint32_t room; /* bytes at dst, for an accelerator */
 	const uint8_t *src;
 	uint8_t *dst;

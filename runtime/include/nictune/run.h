@@ -34,6 +34,9 @@ int nt_node_main(int argc, char **argv, nt_prepare_fn prepare);
 
 /* A task's number. If it is absent or out of range, this gives `min` and the run fails to start. */
 uint64_t nt_run_number(struct nt_run *run, const char *name, uint64_t min, uint64_t max);
+/* The same, for one that a task may leave out. */
+uint64_t nt_run_number_or(struct nt_run *run, const char *name, uint64_t min, uint64_t max,
+			  uint64_t fallback);
 
 /* A task's text, or NULL. */
 const char *nt_run_text(const struct nt_run *run, const char *name);
