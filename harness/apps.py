@@ -2,23 +2,26 @@
 
 import re
 import tempfile
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from nictune.harness import workloads
+from nictune.harness.case_studies import rkvs
 from nictune.harness.case_studies.replicate import MIX, Chain
 from nictune.harness.doctor.checkup import insist_on_health
 from nictune.harness.doctor.visit import Visit
 from nictune.harness.errors import InputError, say
 from nictune.harness.files import FORMAT, read_document
-from nictune.harness.jobs import Job
+from nictune.harness.jobs import Job, Task
 from nictune.harness.launch import Launch, run_jobs, run_to_end
 from nictune.harness.locks import exclusive
 from nictune.harness.testbed import Testbed
 from nictune.harness.testbeds.choice import Choice
 from nictune.harness.workloads import Workload
+from nictune.harness.ycsb import read_ycsb
 from nictune.models.settings import Tuning
 
 
@@ -37,6 +40,7 @@ class Options:
     alternative: str | None = None
     writers: int | None = None
     busy_host: bool | None = None
+    workload: Path | None = None
 
     def allow_only(self, context: str, *names: str) -> None:
         for name, value in vars(self).items():
@@ -142,20 +146,40 @@ def _serve(launch: Launch) -> None:
         say("kv has stopped")
 
 
-def _workload(app: str, options: Options) -> tuple[Workload, dict[str, Any]]:
-    """With what the options add to its task."""
+def _rkvs_task(options: Options) -> Callable[[Testbed], Task]:
+    options.allow_only("rkvs", "seconds", "alternative", "workload")
+    alternative = (options.alternative or rkvs.MIX).lower()
+    rkvs.check_alternative(alternative)
+    store = rkvs.Store(read_ycsb(options.workload)) if options.workload else rkvs.PAPER
+
+    def task(testbed: Testbed) -> Task:
+        # A simulated millisecond already has tens of thousands of requests.
+        is_brief = testbed.simulated_card and not options.seconds
+        window_us = 1000 if is_brief else options.window_us(testbed)
+        return rkvs.peak_task(testbed, alternative, store, window_us=window_us)
+
+    return task
+
+
+def _task_maker(app: str, options: Options) -> Callable[[Testbed], Task]:
+    """Checks the options at once. The task has to wait for the testbed."""
     if app not in workloads.APPS:
-        raise InputError(f"there is no app {app!r}; choose {' or '.join(workloads.APPS)}")
-    return (_kv_workload if app == "kv" else _replicate_workload)(options)
+        raise InputError(f"there is no app {app!r}; choose {', '.join(workloads.APPS)}")
+    if app == "rkvs":
+        return _rkvs_task(options)
+    workload, more = (_kv_workload if app == "kv" else _replicate_workload)(options)
+    maker = options.chain or workload
+    return lambda testbed: maker.task(testbed, options.window_us(testbed), **more)
 
 
-def _check_choice(choice: Choice, options: Options) -> None:
+def _check_choice(app: str, choice: Choice, options: Options) -> None:
     if choice.is_here:
         _check_files_here(options.input, options.copies)
     if choice.is_simulated and options.listen:
         raise InputError("no real client can reach a simulated card, so it has no --listen")
     lacks_soc = choice.is_simulated and not choice.ready(Visit()).has_soc
-    if not options.chain and (lacks_soc or (choice.is_inventory and not choice.card().soc)):
+    needs_soc = app != "rkvs" and not options.chain
+    if needs_soc and (lacks_soc or (choice.is_inventory and not choice.card().soc)):
         raise InputError(f"the apps run on a soc, and {choice.name} has none")
     if choice.is_inventory and any(
         p and not p.is_absolute() for p in (options.input, options.output)
@@ -168,8 +192,8 @@ def _check_choice(choice: Choice, options: Options) -> None:
 def run_app(app: str, choice: Choice, request: Request, options: Options) -> dict[str, Any] | None:
     """The metrics by role, or None after serving."""
     # Mistakes that need no node to be seen are refused first.
-    _workload(app, options)
-    _check_choice(choice, options)
+    _task_maker(app, options)
+    _check_choice(app, choice, options)
     if request.tuning:
         read_document(request.tuning, Tuning)
     with choice.running():
@@ -182,8 +206,7 @@ def run_app(app: str, choice: Choice, request: Request, options: Options) -> dic
 
 
 def _run(app: str, testbed: Testbed, tuning: str | None, options: Options) -> dict[str, Any] | None:
-    workload, more = _workload(app, options)
-    task = (options.chain or workload).task(testbed, options.window_us(testbed), **more)
+    task = _task_maker(app, options)(testbed)
     job = Job(name=app, program=app, seed=1, groups=[[task]])
     with tempfile.TemporaryDirectory(prefix="nictune-") as scratch:
         launch = Launch(testbed, [job], Path(scratch), tuning)

@@ -181,9 +181,7 @@ def audit_settings(step: Step) -> None:
     sweep = plan.Plan(step.testbed, step.request.quick, step.request.seed)
     found = Auditor(sweep, read_document(HERE / folder.TUNING, Tuning).values(), run).audit(runs)
     write_document(HERE / folder.AUDIT, found)
-    say(
-        f"  mean regret {found.mean_regret:.1%} in {len(found.settings)} settings [{found.source}]"
-    )
+    say(f"  mean regret {found.mean_regret:.1%} in {len(found.settings)} settings [{found.source}]")
 
 
 def fit_settings(step: Step) -> None:

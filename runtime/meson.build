@@ -148,9 +148,25 @@ replicate_library = static_library(
   ),
   dependencies: runtime,
 )
+rkvs_library = static_library(
+  'rkvs',
+  files(
+    'apps/rkvs/bench.c',
+    'apps/rkvs/client.c',
+    'apps/rkvs/index.c',
+    'apps/rkvs/keys.c',
+    'apps/rkvs/lane.c',
+    'apps/rkvs/plan.c',
+    'apps/rkvs/record.c',
+    'apps/rkvs/serve.c',
+    'apps/rkvs/server.c',
+    'apps/rkvs/store.c',
+  ),
+  dependencies: runtime,
+)
 
 apps = {}
-foreach name, app : {'kv': kv_library, 'replicate': replicate_library}
+foreach name, app : {'kv': kv_library, 'replicate': replicate_library, 'rkvs': rkvs_library}
   program = executable(
     'nictune-' + name,
     'apps' / name / 'main.c',

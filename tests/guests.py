@@ -23,6 +23,7 @@ PROGRAMS = {
     "probe": "probes/nictune-probe",
     "kv": "runtime/nictune-kv",
     "replicate": "runtime/nictune-replicate",
+    "rkvs": "runtime/nictune-rkvs",
 }
 PORTS = count(20000)
 

@@ -142,7 +142,7 @@ def report(
 
 
 def run_command(
-    name: Annotated[str, Argument(metavar="APP", help="kv or replicate.")],
+    name: Annotated[str, Argument(metavar="APP", help="kv, replicate or rkvs.")],
     testbed: Annotated[
         str, Option(help="local, softroce, sim:CARD or an inventory's file.")
     ] = "local",
@@ -169,7 +169,11 @@ def run_command(
         int | None, Option(min=1, max=16, help="replicate: to that many clients in a chain.")
     ] = None,
     alternative: Annotated[
-        str | None, Option(help="With --backups: a1, a2, a3 or a2+a3. Without it, the tuned mix.")
+        str | None,
+        Option(
+            help="With --backups: a1, a2, a3 or a2+a3. rkvs: a1 to a5, a5_read or a4+a5. "
+            "Without it, the tuned mix."
+        ),
     ] = None,
     writers: Annotated[
         int | None, Option(min=1, max=32, help="With --backups: writers on the host.")
@@ -177,6 +181,7 @@ def run_command(
     busy_host: Annotated[
         bool, Option("--busy-host", help="With --backups: others take half of each host core.")
     ] = False,
+    workload: Annotated[Path | None, Option(help="rkvs: a YCSB workload file.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Run an offloaded app. Without --listen or --input, it runs under a built-in load."""
@@ -195,6 +200,7 @@ def run_command(
         alternative=alternative,
         writers=writers,
         busy_host=busy_host or None,
+        workload=workload,
     )
     result = run_app(name, choose(testbed, card), Request(tuning, force, install), options)
     if result and as_json:
