@@ -2,22 +2,35 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import ValidationError
 
 from nictune.harness.errors import InputError, first_problem
 from nictune.harness.paths import ROOT
-from nictune.harness.sim.schema import Hardware
+from nictune.harness.sim.schema import Hardware, Part
 from nictune.harness.yaml_file import read_yaml
 
 CARDS_DIR = ROOT / "workflows" / "cards"
 BASES = ("input", "source", "assumed")
-MAX_DEPTH = 3
+# The first is the second with more parts, in the same server, so evidence holds for both.
+SAME_HARDWARE = {("bluefield2", "connectx6")}
+
+
+def _names_in(part: type[Part], prefix: str = "") -> Iterator[str]:
+    for key, field in part.model_fields.items():
+        yield prefix + key
+        for kind in (field.annotation, *get_args(field.annotation)):
+            if isinstance(kind, type) and issubclass(kind, Part):
+                yield from _names_in(kind, f"{prefix}{key}.")
+
+
+NAMES = tuple(_names_in(Hardware))
+PARTS = frozenset(name.rpartition(".")[0] for name in NAMES if "." in name)
 
 
 @dataclass(frozen=True)
@@ -43,10 +56,21 @@ def shipped_names() -> list[str]:
     return sorted(path.stem for path in CARDS_DIR.glob("*.yaml"))
 
 
-def _stated(card: str, name: str, entry: dict[str, Any]) -> Parameter:
+def _check_name(name: str) -> None:
+    if name not in NAMES:
+        # A line with too little indentation has the right key in the wrong part.
+        misplaced = [known for known in NAMES if known.endswith(f".{name}")]
+        guesses = misplaced or get_close_matches(name.lower(), NAMES, 1)
+        hint = f"; did you mean {' or '.join(guesses)}?" if guesses else ""
+        raise ValueError(f"there is no parameter {name}{hint}")
+
+
+def _stated(card: str, name: str, entry: dict[Any, Any]) -> Parameter:
     bases = [basis for basis in BASES if basis in entry]
-    if len(bases) > 1 or entry.keys() - {"value", "how", *BASES}:
-        raise ValueError(f"{name}: beside its value, it may have one of input, source and assumed")
+    if "value" not in entry or len(bases) > 1 or entry.keys() - {"value", "how", *BASES}:
+        raise ValueError(f"{name} takes a value, or `value` with one of input, source and assumed")
+    if name in PARTS and entry["value"] is not None:
+        raise ValueError(f"{name} is a part: give its parameters, or null for a card without it")
     basis = bases[0] if bases else "given"
     return Parameter(entry["value"], basis, str(entry.get(basis, "")), card)
 
@@ -54,14 +78,24 @@ def _stated(card: str, name: str, entry: dict[str, Any]) -> Parameter:
 def _flatten(card: str, part: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, Parameter]]:
     for key, entry in part.items():
         name = f"{prefix}{key}"
+        _check_name(name)
         if not isinstance(entry, dict):
-            yield name, Parameter(entry, "given", "", card)
-        elif "value" in entry:
-            yield name, _stated(card, name, entry)
-        elif name.count(".") < MAX_DEPTH - 1:
+            yield name, _stated(card, name, {"value": entry})
+        elif name in PARTS and "value" not in entry:
             yield from _flatten(card, entry, f"{name}.")
         else:
-            raise ValueError(f"{name} must be a value")
+            yield name, _stated(card, name, entry)
+
+
+def _own(card: str, content: dict[Any, Any]) -> dict[str, Parameter]:
+    """A dotted key is a second way to name a parameter, so YAML sees no repeat."""
+    own: dict[str, Parameter] = {}
+    for name, parameter in _flatten(card, content):
+        for earlier in own:
+            if f"{name}.".startswith(f"{earlier}.") or earlier.startswith(f"{name}."):
+                raise ValueError(f"{min(name, earlier)} is given twice")
+        own[name] = parameter
+    return own
 
 
 def _override(base: Mapping[str, Parameter], own: Mapping[str, Parameter]) -> dict[str, Parameter]:
@@ -80,19 +114,18 @@ def _nest(parameters: Mapping[str, Parameter]) -> dict[str, Any]:
         part = nested
         for parent in parents:
             part = part.setdefault(parent, {})
-            if not isinstance(part, dict):
-                raise ValueError(f"{parent} is given both as a value and as a part")
         part[key] = parameter.value
     return nested
 
 
-def _explain(error: ValidationError, known: Mapping[str, Parameter]) -> str:
-    for problem in error.errors():
-        if problem["type"] == "extra_forbidden":
-            name = ".".join(map(str, problem["loc"]))
-            hint = "".join(f"; did you mean {n}?" for n in get_close_matches(name, known, 1))
-            return f"there is no parameter {name}{hint}"
-    return first_problem(error)
+def _explain(error: ValidationError) -> str:
+    missing = [problem["loc"] for problem in error.errors() if problem["type"] == "missing"]
+    if not missing:
+        return first_problem(error)
+    part = missing[0][:-1]
+    keys = ", ".join(str(place[-1]) for place in missing if place[:-1] == part)
+    name = ".".join(map(str, part))
+    return f"the card that it extends has no {name}; to add one, also give {keys}"
 
 
 def changed(card: SimulatedCard, name: str, values: Mapping[str, Any]) -> SimulatedCard:
@@ -102,25 +135,36 @@ def changed(card: SimulatedCard, name: str, values: Mapping[str, Any]) -> Simula
     return SimulatedCard(name, parameters, Hardware.model_validate(_nest(parameters)))
 
 
+def _inherited(parameter: Parameter) -> Parameter:
+    """What was measured on one card is no evidence for another."""
+    if parameter.basis in ("input", "source"):
+        return replace(parameter, basis="assumed", note=f"as on {parameter.card}")
+    return parameter
+
+
 def _base(path: Path, extends: Any) -> Mapping[str, Parameter]:
-    if extends is None and path.parent == CARDS_DIR:
+    is_shipped = path.parent.resolve() == CARDS_DIR.resolve()
+    if extends is None and is_shipped:
         return {}
-    if str(extends).lower() not in shipped_names():
+    base = str(extends).lower()
+    if base not in shipped_names():
         raise ValueError(f"`extends` must name one of {', '.join(shipped_names())}")
-    return load_card(str(extends).lower()).parameters
+    parameters = load_card(base).parameters
+    if is_shipped and (path.stem, base) in SAME_HARDWARE:
+        return parameters
+    return {name: _inherited(parameter) for name, parameter in parameters.items()}
 
 
 def _read(path: Path) -> SimulatedCard:
-    base: Mapping[str, Parameter] = {}
     try:
         content = read_yaml(path)
         if not isinstance(content, dict):
             raise ValueError("a card is a mapping that starts with `extends: CARD`")
         base = _base(path, content.pop("extends", None))
-        parameters = _override(base, dict(_flatten(path.stem, content)))
+        parameters = _override(base, _own(path.stem, content))
         return SimulatedCard(path.stem, parameters, Hardware.model_validate(_nest(parameters)))
     except ValidationError as error:
-        raise InputError(f"{path}: {_explain(error, base)}") from None
+        raise InputError(f"{path}: {_explain(error)}") from None
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
 
