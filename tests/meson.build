@@ -15,6 +15,7 @@ link_args = {
 foreach path : [
   'runtime/apps/test_kv',
   'runtime/apps/test_replicate',
+  'runtime/apps/test_rkvs',
   'runtime/test_actors',
   'runtime/test_channel',
   'runtime/test_counters',
@@ -30,7 +31,7 @@ foreach path : [
     name,
     path + '.c',
     include_directories: internal_headers,
-    link_with: [support, kv_library, replicate_library],
+    link_with: [support, kv_library, replicate_library, rkvs_library],
     link_args: link_args.get(path, []),
     dependencies: [runtime, cmocka],
   )

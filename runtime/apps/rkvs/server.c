@@ -157,6 +157,14 @@ static int connect_rdma(struct nt_run *run, void *conn)
 	return ((struct nt_conn *)conn)->connect(conn);
 }
 
+/* Even the smallest transfers go to the engine, as in the paper, unless the tuning bars it. */
+static void prefer_engine(struct nt_tuning *tuning)
+{
+	for (enum nt_opcode code = NT_OP_DMA_READ; code <= NT_OP_DMA_WRITE; code++)
+		if (tuning->device_min_bytes[code] != NT_NEVER)
+			tuning->device_min_bytes[code] = 0;
+}
+
 /* The accelerator owns the soc's end of a connection, for where there is no DMA engine. */
 static int open_dma(struct nt_run *run, unsigned thread, struct nt_accel **dma)
 {
@@ -168,6 +176,7 @@ static int open_dma(struct nt_run *run, unsigned thread, struct nt_accel **dma)
 	snprintf(name, sizeof(name), "dma%u", thread);
 	if (on_host)
 		return nt_run_conn(run, &conf, &conn);
+	prefer_engine(&run->tuning);
 
 	int err = nt_run_accel(run, &(struct nt_queue_conf){.code = NT_OP_DMA_READ}, dma);
 
