@@ -4,6 +4,7 @@ import json
 import secrets
 import shlex
 import subprocess
+from dataclasses import replace
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -55,6 +56,17 @@ def guest_testbed(guest, clients=1, **changes):
     card = Card("guest", host, soc, (client, *others))
     ssh = tuple(guest.ssh("")[:-1])
     return remote_testbed(card, {one.name: _facts(ssh, str(one.address)) for one in card.nodes})
+
+
+def with_doca_double(testbed):
+    """Its card has another address than the guest's, which has none."""
+    members = [
+        replace(member, devices={**member.devices, "doca": {}})
+        if member.role != "client"
+        else member
+        for member in testbed.members
+    ]
+    return replace(testbed, members=members)
 
 
 class GuestNodes:

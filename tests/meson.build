@@ -9,10 +9,12 @@ support = static_library(
 subdir('doca')
 
 link_args = {
+  'runtime/apps/test_chain': ['-Wl,--wrap=nt_run_conn,--wrap=nt_run_export,--wrap=nt_run_import'],
   'runtime/test_counters': ['-Wl,--wrap=ioctl'],
   'runtime/test_queue': ['-Wl,--wrap=rte_dma_info_get'],
 }
 foreach path : [
+  'runtime/apps/test_chain',
   'runtime/apps/test_kv',
   'runtime/apps/test_replicate',
   'runtime/apps/test_rkvs',

@@ -56,7 +56,7 @@ class Chain:
             raise InputError(f"{testbed.name} has no soc, so its only alternative is a3")
 
     def task(self, testbed: Testbed, window_us: int, **more: Any) -> Task:
-        """The run is timed whole, so a window of 2 ms is enough on a simulated card."""
+        """A run is timed whole, with its start and its drain: allow 1 ms for each writer."""
         self.check(testbed)
         names = ["host", *(one.name for one in testbed.clients[: self.backups])]
         names += ["soc"] * (self.alternative != "a3")

@@ -1,11 +1,10 @@
 """The probes and apps on real verbs, and what they say when things break."""
 
 import json
-from dataclasses import replace
 
 import pandas as pd
 import pytest
-from guests import BUILD, GuestNodes, guest_testbed, run_in_guest, shell
+from guests import BUILD, GuestNodes, guest_testbed, run_in_guest, shell, with_doca_double
 from nodes import wait_for
 
 from nictune.harness.sweeps.plan import Plan
@@ -134,17 +133,6 @@ def test_kv_answers_rightly_over_verbs(guest, testbed):
     (outcome,) = run_in_guest(guest, testbed, "kv", [KV_PEAK.task(testbed, 100_000)])
     assert outcome.metrics["client"]["mops"] > 0 == outcome.metrics["client"]["lost"]
     assert outcome.metrics["soc"]["dma_rdma_ops"] > 0
-
-
-def with_doca_double(testbed):
-    """Its card has another address than the guest's, which has none."""
-    members = [
-        replace(member, devices={**member.devices, "doca": {}})
-        if member.role != "client"
-        else member
-        for member in testbed.members
-    ]
-    return replace(testbed, members=members)
 
 
 def test_sizes_choose_between_rdma_and_the_dma_engine(guest, testbed):

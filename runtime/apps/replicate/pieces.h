@@ -42,7 +42,7 @@ static inline struct nt_op block_op(const uint8_t *chunk, uint32_t chunk_len, ui
 }
 
 /* What to send for a finished or never started block_op(): its output only if that is shorter. */
-static inline int block_result(struct nt_fabric *fabric, const struct nt_op *op,
+static inline int block_result(struct nt_error *error, const struct nt_op *op,
 			       struct block_header *header, const uint8_t **data)
 {
 	bool shrank = !op->status && op->produced && op->produced < op->len;
@@ -50,7 +50,7 @@ static inline int block_result(struct nt_fabric *fabric, const struct nt_op *op,
 	*header = (struct block_header){op->len, shrank ? op->produced : op->len};
 	*data = shrank ? op->dst : op->src;
 	return op->status && op->status != -ENOSPC
-		       ? nt_fail(&fabric->error, op->status, "deflating a block failed")
+		       ? nt_fail(error, op->status, "deflating a block failed")
 		       : 0;
 }
 

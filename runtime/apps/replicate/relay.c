@@ -111,7 +111,7 @@ static int write_blocks(struct nt_actor *self, struct relay *relay)
 		if (block->op.busy)
 			return 0;
 
-		int err = block_result(self->fabric, &block->op, &header, &data);
+		int err = block_result(&self->fabric->error, &block->op, &header, &data);
 
 		if (err || !write_record(relay, header, data))
 			return err;

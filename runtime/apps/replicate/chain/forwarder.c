@@ -158,7 +158,7 @@ static int forward_block(struct forwarder *self, struct block *block, struct blo
 	const struct note *note = &chunk_at(self, self->forwarded)->note;
 	struct block_header *header = &buffer->header;
 	const uint8_t *data;
-	int err = block_result(self->fabric, &block->op, header, &data);
+	int err = block_result(&self->fabric->error, &block->op, header, &data);
 
 	if (err)
 		return err;
