@@ -42,7 +42,8 @@ def _soc():
         dma = {"mops": min(5, 100 / (8e-3 * size))}
         yield point("dma", "soc-host", "dma_read", size, dma, engine="device")
         yield point("accel", "soc", "deflate", size, {"gbps": DEFLATE_GBPS}, engine="device")
-        yield point("accel", "soc", "sha256", size, {"gbps": 8}, engine="core")
+        for op in ("sha256", "inflate"):
+            yield point("accel", "soc", op, size, {"gbps": 8}, engine="core")
 
 
 def card(has_soc=True, most_clients=8):

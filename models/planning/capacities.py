@@ -66,6 +66,8 @@ def _fullest(points: list[_Point], name: str) -> list[_Point]:
     own = [one for one in points if name in one.loads]
     if name in LINKS:
         own = [one for one in own if one.size_bytes >= BULK_BYTES] or own
+        # An echo's acknowledgements share a direction with data, and a NIC may merge them.
+        own = [one for one in own if one.series.op != "send"] or own
     own.sort(key=lambda one: -one.loads[name])
     return [one for one in own if one.loads[name] >= NEAR_PEAK * own[0].loads[name]]
 
@@ -80,6 +82,10 @@ def _proves(measured: Measured, point: _Point, name: str, tops: Amounts) -> bool
         link = str(series.conditions.get("link", ""))
         if infer_wire(gbps, point.size_bytes, link, series.wire_mtu_bytes):
             return True
+    # Unless the same NIC served the host faster, it may have been the limit for the soc too.
+    is_memory = name in ("soc.reads", "soc.writes")
+    if is_memory and point.mops >= NEAR_PEAK * (measured.small_mops("host", series.op) or 0):
+        return False
     return all(load < NEAR_PEAK * tops[own] for own, load in point.loads.items() if own != name)
 
 

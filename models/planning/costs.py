@@ -83,8 +83,19 @@ class Prices:
         post_us = self._post_us(side, None)
         return max((_one_core_us(echoes) or 0) - post_us, post_us)
 
+    def _nic_wait(self, step: Step) -> float:
+        """In packets: how much longer the NIC takes for this request than for its fastest kind."""
+        nic, op = self.capacities.get("nic.cores"), "write" if step.op == "send" else step.op
+        if not nic or step.responder == "client":
+            return 0
+        # A soc that is slower than the host, through the same NIC, is held up by its own memory.
+        peaks = [self.measured.small_mops(side, op) for side in ("host", step.responder)]
+        mops = max((peak for peak in peaks if peak), default=nic.value)
+        return max(nic.value / mops - 1, 0)
+
     def _verb_amounts(self, step: Step) -> Amounts:
         amounts = carried(self.measured.packets, step)
+        amounts["nic.cores"] = amounts.get("nic.cores", 0) + self._nic_wait(step)
         reads, writes = (amounts.pop(name, 0) for name in ("soc.reads", "soc.writes"))
         amounts["soc.memory"] = reads + writes * self._reads_per_write
         amounts[f"{step.requester}.cores"] = self._post_us(step.requester, step.batch)
@@ -129,22 +140,27 @@ class Prices:
             notes.append(f"No request of the {step.requester} was timed, so another's stands in.")
         return Cost(amounts, self._verb_latency_us(step, path), notes)
 
+    def _on_core(self, step: Step) -> Cost:
+        """The probes time one side's core, which is the soc's if there is one."""
+        timed = self.measured.rated(op=step.op, engine="core")
+        series = [one for one in timed if one.path == step.path] or timed
+        if step.op in DMA_OPS or not series:
+            raise UnmeasuredStepError(f"no {step.op} on {step.path} was measured")
+        note = f"No {step.op} engine was measured on the {step.path}, so its cores do that work"
+        if series[0].path != step.path:
+            note += f", and are taken to be as slow as the {series[0].path}'s"
+        time_us = 1 / best_mops(series, step.bytes)
+        return Cost({f"{step.path}.cores": time_us}, time_us, [f"{note}.", *_outside(series, step)])
+
     def _engine(self, step: Step) -> Cost:
-        """Without the device, an accelerator's work falls to the core. A DMA's cannot."""
-        is_dma, where = step.op in DMA_OPS, {"op": step.op, "path": step.path}
-        cores = f"{step.requester}.cores"
-        if series := self.measured.rated(**where, engine="device"):
-            amounts = carried(self.measured.packets, step) if is_dma else {}
-            amounts[f"engine.{'dma' if is_dma else step.op}"] = 1 / best_mops(series, step.bytes)
-            has_verbs = self._requests(step.requester)
-            amounts[cores] = self._post_us(step.requester, step.batch) if has_verbs else 0
-            latency_us = self.measured.latency_us(step.bytes, **where, engine="device")
-            return Cost(amounts, latency_us, _outside(series, step))
-        if not is_dma and (series := self.measured.rated(**where, engine="core")):
-            time_us = 1 / best_mops(series, step.bytes)
-            note = f"No {step.op} engine was measured, so the {step.path}'s cores do that work."
-            return Cost({cores: time_us}, time_us, [note, *_outside(series, step)])
-        raise UnmeasuredStepError(f"no {step.op} on {step.path} was measured")
+        is_dma, where = step.op in DMA_OPS, {"op": step.op, "path": step.path, "engine": "device"}
+        if not (series := self.measured.rated(**where)):
+            return self._on_core(step)
+        amounts = carried(self.measured.packets, step) if is_dma else {}
+        amounts[f"engine.{'dma' if is_dma else step.op}"] = 1 / best_mops(series, step.bytes)
+        if self._requests(step.requester):
+            amounts[f"{step.requester}.cores"] = self._post_us(step.requester, step.batch)
+        return Cost(amounts, self.measured.latency_us(step.bytes, **where), _outside(series, step))
 
     def _operation(self, step: Step) -> Cost:
         if step.op == "compute":

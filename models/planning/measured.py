@@ -8,7 +8,7 @@ import numpy as np
 from nictune.models.fit import Models
 from nictune.models.planning.schema import VERBS, Step
 from nictune.models.planning.traffic import Packets
-from nictune.models.rates import envelope
+from nictune.models.rates import envelope, rated_sizes
 from nictune.models.series import INTERVAL, SMALLEST_RDMA_MTU_IN_USE, Series, Subject
 from nictune.models.settings import DMA_OPS
 from nictune.models.table import PATHS
@@ -63,6 +63,12 @@ class Measured:
         """Whether more requesters stopped raising the peak of its path and operation."""
         peaks = self.models.find(f"peak_{metric}", path=series.path, op=series.op)
         return any(_is_plain(peak) and not peak.lower_bound for peak in peaks)
+
+    def small_mops(self, side: str, op: str) -> float | None:
+        """The clients' rate of the smallest requests, if more of them did not raise it."""
+        own = self.rated(path=f"client-{side}", op=op)
+        is_known = own and self.is_saturated(own[0], "mops")
+        return best_mops(own, rated_sizes(own)[0]) if is_known else None
 
     def latency_us(self, size_bytes: float, **wanted: str) -> float | None:
         """Of a request on its own. For `send` it is the round trip."""

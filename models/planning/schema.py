@@ -24,8 +24,8 @@ VERB_PATHS = tuple(f"{a}-{b}" for a in SIDES for b in SIDES if a != b or a == "c
 PATHS_BY_OP: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(VERBS, VERB_PATHS),
     **dict.fromkeys(DMA_OPS, ("soc-host",)),
-    **dict.fromkeys((*ACCELERATORS, "load"), ("soc", "host")),
-    "compute": SIDES,
+    **dict.fromkeys((*ACCELERATORS, "compute"), SIDES),
+    "load": ("soc", "host"),
 }
 SMALLEST = 1e-9
 WITHIN_BUDGET = math.inf  # the limit `budget`, whose value only the measurements tell

@@ -9,7 +9,7 @@ from scipy.optimize import linprog
 from nictune.models.stats import Floats
 
 # What a later objective may cost an earlier one. It leaves the solver room for its rounding.
-SLACK = 1e-7
+SLACK = 1e-9
 NEGLIGIBLE_SHARE = 1e-5
 
 

@@ -78,7 +78,7 @@ def _verb(packets: Packets, step: Step) -> Iterator[Amounts]:
     # Between host and soc, the one NIC is both requester and responder.
     ends = sum(side != "client" for side in (near, far))
     yield {"nic.cores": ends * _wire_packets(packets, step.bytes)}
-    if ends == 2:
+    if ends == 2 and step.op != "send":
         yield {"host-soc.rdma": step.bytes * GBPS_PER_BYTE}
 
 

@@ -1,23 +1,42 @@
-# File replication (off-path paper, 5.1). A request is one chunk, which deflates to half.
+# Chain replication with compression (off-path paper, 5.1), by a writer for each core of a backup.
+#
+# A request is a chunk of 64 KiB. The soc deflates it in two blocks, and log lines such as the
+# app generates shrink to 32 %. A note of 40 B follows each chunk. The host's copy into a slot is
+# taken to run at 10 GB/s, and an instruction to take 0.4 ns.
 function: replicate
 request_bytes: 65536
+# Every chunk passes through every backup, so the first one stands for all.
+clients: 1
 goal: throughput
 rank_by: wire.out
 limits: {host-soc.rdma: budget}
 alternatives:
   a1:
-    about: the soc reads by RDMA, deflates and sends
+    about: the soc reads by RDMA, deflates, and writes to the backup
     steps:
-      - {op: read, path: soc-host, bytes: 65536}
-      - {op: deflate, path: soc, bytes: 65536}
-      - {op: write, path: soc-client, bytes: 32768}
+      - &fill {op: compute, path: host, core_us: 6.6}
+      - &offload {op: send, path: host-soc, bytes: 40}
+      - {op: read, path: soc-host, bytes: 65536, core_us: 0.05}
+      - &deflate {op: deflate, path: soc, bytes: 32768, count: 2, core_us: 0.04}
+      - &blocks {op: write, path: soc-client, bytes: 10400, count: 2}
+      - &note {op: send, path: soc-client, bytes: 40}
+      - &inflate {op: inflate, path: client, bytes: 32768, count: 2}
+      - &answer {op: send, path: client-host, bytes: 40, core_us: 0.05}
   a2:
-    about: the soc reads by DMA, deflates and sends
+    about: the same, but the soc reads by DMA
     steps:
-      - {op: dma_read, path: soc-host, bytes: 65536}
-      - {op: deflate, path: soc, bytes: 65536}
-      - {op: write, path: soc-client, bytes: 32768}
+      - *fill
+      - *offload
+      - {op: dma_read, path: soc-host, bytes: 65536, core_us: 0.05}
+      - *deflate
+      - *blocks
+      - *note
+      - *inflate
+      - *answer
   a3:
-    about: the host sends the chunk as it is
+    about: the host writes the chunk as it is
     steps:
+      - *fill
       - {op: write, path: host-client, bytes: 65536}
+      - {op: send, path: host-client, bytes: 40}
+      - *answer

@@ -1,4 +1,9 @@
-# A get of a disaggregated key-value store (off-path paper, 5.2).
+# A get of the disaggregated key-value store (off-path paper, 5.2) under YCSB C: 100,000 values of
+# 64 B, with Zipfian keys.
+#
+# The index takes 3.6 MB, and 6 % of the keys are in a second bucket. The soc has copies of the
+# hottest tenth, which get 80 % of the requests. A message has a header of 16 B. Each core_us is the
+# app's own count of its instructions, at an assumed 0.4 ns each.
 function: rkvs
 goal: throughput
 rank_by: latency
@@ -7,26 +12,38 @@ alternatives:
   a1:
     about: the client reads bucket and value from the host
     steps:
-      - {op: read, path: client-host, bytes: 64, count: 2}
+      - &draw {op: compute, path: client, core_us: 0.12, waits: false}
+      - {op: read, path: client-host, bytes: 64, count: 1.06, core_us: 0.03}
+      - &value {op: read, path: client-host, bytes: 64, core_us: 0.02}
   a2:
-    about: the soc reads bucket and value from the host
+    about: the soc fetches bucket and value from the host
     steps:
-      - {op: send, path: client-soc, bytes: 16}
-      - {op: dma_read, path: soc-host, bytes: 64, count: 2}
-      - {op: send, path: soc-client, bytes: 64}
+      - *draw
+      - &ask {op: send, path: client-soc, bytes: 16, core_us: 0.03}
+      - {op: dma_read, path: soc-host, bytes: 64, count: 1.06, core_us: 0.04}
+      - &fetch {op: dma_read, path: soc-host, bytes: 64, core_us: 0.03}
+      - &answer {op: send, path: soc-client, bytes: 80, core_us: 0.02}
   a3:
-    about: the soc holds the index, and reads the value from the host
+    about: the soc searches its own index, and fetches the value from the host
     steps:
-      - {op: send, path: client-soc, bytes: 16}
-      - {op: dma_read, path: soc-host, bytes: 64}
-      - {op: send, path: soc-client, bytes: 64}
+      - *draw
+      - *ask
+      - &search {op: load, path: soc, bytes: 3600000, count: 1.06, core_us: 0.02}
+      - *fetch
+      - *answer
   a4:
     about: the client reads the bucket from the soc, and the value from the host
     steps:
-      - {op: read, path: client-soc, bytes: 64}
-      - {op: read, path: client-host, bytes: 64}
+      - *draw
+      - {op: read, path: client-soc, bytes: 64, count: 1.06, core_us: 0.03}
+      - *value
   a5:
-    about: the soc answers with the value
+    about: the soc answers with its copy, or else with the address for a read
     steps:
-      - {op: send, path: client-soc, bytes: 16}
-      - {op: send, path: soc-client, bytes: 64}
+      - *draw
+      - *ask
+      - *search
+      - {op: load, path: soc, bytes: 650000, count: 0.8, core_us: 0.02}
+      - {op: send, path: soc-client, bytes: 80, count: 0.8, core_us: 0.02}
+      - {op: send, path: soc-client, bytes: 16, count: 0.2, core_us: 0.02}
+      - {op: read, path: client-host, bytes: 64, count: 0.2, core_us: 0.02}
