@@ -131,16 +131,42 @@ kv_library = static_library(
 replicate_library = static_library(
   'replicate',
   files(
+    'apps/replicate/chain/backup.c',
+    'apps/replicate/chain/chain.c',
+    'apps/replicate/chain/crew.c',
+    'apps/replicate/chain/forwarder.c',
+    'apps/replicate/chain/hop.c',
+    'apps/replicate/chain/line.c',
+    'apps/replicate/chain/mix.c',
+    'apps/replicate/chain/writer.c',
+    'apps/replicate/original.c',
     'apps/replicate/relay.c',
+    'apps/replicate/replica.c',
     'apps/replicate/sink.c',
     'apps/replicate/source.c',
     'apps/replicate/wire.c',
   ),
   dependencies: runtime,
 )
+rkvs_library = static_library(
+  'rkvs',
+  files(
+    'apps/rkvs/bench.c',
+    'apps/rkvs/client.c',
+    'apps/rkvs/index.c',
+    'apps/rkvs/keys.c',
+    'apps/rkvs/lane.c',
+    'apps/rkvs/plan.c',
+    'apps/rkvs/record.c',
+    'apps/rkvs/serve.c',
+    'apps/rkvs/server.c',
+    'apps/rkvs/store.c',
+  ),
+  dependencies: runtime,
+)
 
 apps = {}
-foreach name, app : {'kv': kv_library, 'replicate': replicate_library}
+foreach name, app : {'kv': kv_library, 'replicate': replicate_library, 'rkvs': rkvs_library}
   program = executable(
     'nictune-' + name,
     'apps' / name / 'main.c',

@@ -9,12 +9,15 @@ support = static_library(
 subdir('doca')
 
 link_args = {
+  'runtime/apps/test_chain': ['-Wl,--wrap=nt_run_conn,--wrap=nt_run_export,--wrap=nt_run_import'],
   'runtime/test_counters': ['-Wl,--wrap=ioctl'],
   'runtime/test_queue': ['-Wl,--wrap=rte_dma_info_get'],
 }
 foreach path : [
+  'runtime/apps/test_chain',
   'runtime/apps/test_kv',
   'runtime/apps/test_replicate',
+  'runtime/apps/test_rkvs',
   'runtime/test_actors',
   'runtime/test_channel',
   'runtime/test_counters',
@@ -30,7 +33,7 @@ foreach path : [
     name,
     path + '.c',
     include_directories: internal_headers,
-    link_with: [support, kv_library, replicate_library],
+    link_with: [support, kv_library, replicate_library, rkvs_library],
     link_args: link_args.get(path, []),
     dependencies: [runtime, cmocka],
   )
