@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 C_SOURCES = $(shell find runtime probes tests -name '*.c')
 C_FILES = $(shell find runtime probes tests -name '*.[ch]')
-PYTHON_FOLDERS = harness models tests src/nictune/__init__.py
+PYTHON_FOLDERS = harness models scripts tests src/nictune/__init__.py
 SNAKEFILES = Snakefile workflows
 
 .PHONY: tune test setup setup-dev builds test-c test-arm test-python lint format clean

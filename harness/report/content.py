@@ -10,11 +10,13 @@ from nictune.harness import analysis, folder, workloads
 from nictune.harness.description import Description
 from nictune.harness.files import read_document
 from nictune.harness.report import rdma_tables, testbed_tables, words
+from nictune.harness.report.audit_tables import audit_tables
 from nictune.harness.report.figure import Plot
 from nictune.harness.report.plan_tables import plan_tables
 from nictune.harness.report.plots import general_plots
 from nictune.harness.report.rdma_plots import rdma_plots
 from nictune.harness.report.table import Table
+from nictune.models.audit import Audit
 from nictune.models.curve import Regime
 from nictune.models.findings import Finding, family_key
 from nictune.models.fit import Models, ordered
@@ -44,6 +46,7 @@ class Content:
     tuning: Tuning
     description: Description | None
     verification: Verification | None
+    audit: Audit | None
     plots: list[Plot]
     has_more_plots: bool
 
@@ -98,6 +101,15 @@ class Content:
     def plan_tables(self) -> list[Table]:
         return list(plan_tables(self.models))
 
+    def audit_tables(self) -> list[Table]:
+        """Only if it is of these very settings."""
+        values = self.tuning.values()
+        if not self.audit or any(
+            values.get(n) != one.chosen for n, one in self.audit.settings.items()
+        ):
+            return []
+        return list(audit_tables(self.audit))
+
     def testbed_tables(self) -> list[Table]:
         return list(testbed_tables.device_tables(self.description)) if self.description else []
 
@@ -107,6 +119,12 @@ class Content:
     def alarms(self) -> list[str]:
         """What a reader must know before any figure."""
         found = testbed_tables.test_doubles(self.description) if self.description else []
+        missing = self.description.missing if self.description else []
+        if any((one.probe, one.op) == ("accel", "deflate") for one in missing):
+            found.append(
+                "The soc has no deflate engine that nictune can use, so compression runs in "
+                "software, on its cores."
+            )
         if self.models.rises:
             rose = words.rose(sorted({rise.counter for rise in self.models.rises}))
             found.append(f"During some measurements, {rose}. The figures affected are marked.")
@@ -177,7 +195,7 @@ def gather(run: Path) -> Content:
     tuning = analysis.tuning_of(run, models)
     testbed, verification = run / folder.TESTBED, run / folder.VERIFICATION
     description = read_document(testbed, Description) if testbed.exists() else None
-    rows = ordered(measurements)
+    audit, rows = run / folder.AUDIT, ordered(measurements)
     groups = [
         list(islice(draw(models, rows), MAX_PLOTS + 1)) for draw in (rdma_plots, general_plots)
     ]
@@ -187,6 +205,7 @@ def gather(run: Path) -> Content:
         tuning=tuning,
         description=description,
         verification=read_document(verification, Verification) if verification.exists() else None,
+        audit=read_document(audit, Audit) if audit.exists() else None,
         plots=[plot for group in groups for plot in group[:MAX_PLOTS]],
         has_more_plots=any(len(group) > MAX_PLOTS for group in groups),
     )

@@ -1,4 +1,4 @@
-"""A whole card's parameters and their ranges. docs/simulation.md says what each means."""
+"""A whole card's parameters and their ranges. docs/cards.md says what each means."""
 
 from typing import Annotated, Any, Literal, Self
 

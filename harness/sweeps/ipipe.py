@@ -12,6 +12,7 @@ from nictune.models.settings import ACCELERATORS, DMA_OPS, QUANTUM_SIZES
 MTU_BYTES = 1500
 FULL_DEPTH = 256
 GATHERED_PIECES = 8
+BATCHES = (1, 8, 32)
 MAX_DMA_BYTES_IN_FLIGHT = 16 * MIB
 
 
@@ -23,6 +24,7 @@ class Effort:
     working_sets: tuple[int, ...]
     dma_sizes: tuple[int, ...]
     accel_sizes: tuple[int, ...]
+    device_batches: tuple[int, ...]
 
 
 FULL = Effort(
@@ -32,6 +34,7 @@ FULL = Effort(
     working_sets=tuple(sorted(m * KIB * 2**n for m in (4, 6) for n in range(17)))[:-1],
     dma_sizes=tuple(64 * 4**n for n in range(8)),
     accel_sizes=(64, 256, KIB, 4 * KIB, 16 * KIB, 32 * KIB),
+    device_batches=(*BATCHES, 128),
 )
 QUICK = Effort(
     packet_sizes=QUANTUM_SIZES,
@@ -40,6 +43,7 @@ QUICK = Effort(
     working_sets=tuple(4 * KIB * 2**n for n in range(16)),
     dma_sizes=(64, KIB, 4 * KIB, 16 * KIB, 64 * KIB, 256 * KIB),
     accel_sizes=(64, KIB, 4 * KIB, 32 * KIB),
+    device_batches=BATCHES,
 )
 # The probe really builds its cycle, which a simulation would spend most of its time on.
 SIMULATED_WORKING_SETS = tuple(4 * KIB * 2**n for n in range(15))
@@ -109,8 +113,9 @@ def _dma_points(testbed: Testbed, effort: Effort) -> Iterator[Task]:
 
 def _accel_points(testbed: Testbed, effort: Effort) -> Iterator[Task]:
     for op, engine, size in product(ACCELERATORS, ("device", "core"), effort.accel_sizes):
+        batches = effort.device_batches if engine == "device" else BATCHES
         # Text as short as that deflates to a stored block, whose inflation is only a copy.
-        for batch in () if op == "inflate" and size < 256 else (1, 8, 32):
+        for batch in () if op == "inflate" and size < 256 else batches:
             yield accel_point(testbed, "accel", op, engine, size=size, batch=batch, depth=batch)
 
 

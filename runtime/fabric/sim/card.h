@@ -1,4 +1,4 @@
-/* A card's parameters, under the names and in the units of its file (docs/simulation.md). */
+/* A card's parameters, under the names and in the units of its file (docs/cards.md). */
 #ifndef NICTUNE_FABRIC_SIM_CARD_H
 #define NICTUNE_FABRIC_SIM_CARD_H
 

@@ -1,0 +1,54 @@
+"""One whole tune of a user's card, held against what the card's file says."""
+
+import json
+
+import pytest
+from command import nictune
+
+CARD = """\
+extends: bluefield3
+network: {gbps: 200}
+clients: {count: 1, gbps: 100}
+pcie: {host_mtu: 256, soc_mtu: 512, counters: true}
+soc: {cores: 4, collapse_bytes: 3e6}
+host: {cores: 8}
+"""
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("card")
+    (folder / "mine.yaml").write_text(CARD)
+    done = nictune("tune", f"sim:{folder / 'mine.yaml'}", "--quick", "--out", folder / "run")
+    assert done.returncode == 0, done.stderr
+    return folder / "run"
+
+
+def finding(run, *key):
+    findings = json.loads((run / "models.json").read_text())["findings"]
+    (found,) = (one for one in findings if (one["name"], one["path"], one["op"]) == key)
+    assert found["source"] == "simulated"
+    return found
+
+
+def test_a_slower_client_gives_only_a_lower_bound(run):
+    peak = finding(run, "peak_gbps", "client-host", "write")
+    assert 90 < peak["value"] < 100
+    assert peak["lower_bound"]
+
+
+def test_the_pcie_mtus_are_exact(run):
+    assert finding(run, "pcie_mtu_bytes", "client-host", "write")["value"] == 256
+    assert finding(run, "pcie_mtu_bytes", "client-soc", "write")["value"] == 512
+
+
+def test_a_collapse_is_found_only_where_there_is_one(run):
+    found = finding(run, "collapse_bytes", "soc-host", "write")
+    assert found["value"] == pytest.approx(3e6, rel=0.25)
+    assert finding(run, "collapse_bytes", "client-host", "read")["value"] is None
+
+
+def test_without_an_engine_replicate_compresses_in_software(run):
+    checks = json.loads((run / "verification.json").read_text())["checks"]
+    assert {"plain", "deflate"} <= {one["workload"] for one in checks if one["tuned"] > 0}
+    assert "compression runs in software" in (run / "report.html").read_text()
