@@ -35,6 +35,7 @@ def _soc():
         link_mops = pcie_mops(size, 128, 24 * ceil(size / 512) + 24)
         mops = min(link_mops, SOC_POST_MOPS, threads / POST_US)
         yield point("rdma", "soc-host", "read", size, {"mops": mops}, threads=threads)
+    yield point("rdma", "host-soc", "write", 64, {"mops": 1 / POST_US})
     for threads in (1, 8):
         yield point("rdma", "client-soc", "send", 64, {"mops": threads / ECHO_US}, threads=threads)
     yield point("rdma", "client-soc", "send", 64, {"latency_p50_us": 3}, depth=1)

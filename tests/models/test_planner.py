@@ -103,6 +103,18 @@ def test_the_socs_cores_serve_what_they_can_and_reads_the_rest():
     assert found.best.binds == ["nic.cores", "soc.cores"]
 
 
+def test_a_kind_of_request_that_is_slow_takes_more_of_the_nic():
+    def served(path, op, mops):
+        for clients in (4, 8):
+            yield from rdma.curve(path, op, mops, clients=clients)
+
+    slow_reads = [*served("client-host", "read", 50), *served("client-host", "write", 100)]
+    both = {"a": steps(("read", "client-host", 8), ("write", "client-host", 8))}
+    stated = {"client.posts": 1000, "client.cores": 1000}
+    best = solved(both, prices_of(slow_reads), capacities=stated).best
+    assert (best.mops, best.binds) == (approx(1 / (1 / 50 + 1 / 100), rel=0.02), ["nic.cores"])
+
+
 def test_a_collapse_binds_though_no_link_is_full():
     collapsing = prices_of(
         [*rdma.curve("client-host", "read"), *rdma.large("client-host", "read", 9e6)]
