@@ -1,39 +1,38 @@
-# snakemake tune | report [--config testbed=T card=NAME install=true out=DIR quick=true seed=N]
+# snakemake tune | report | reproduce-paper
+#     [--config testbed=T card=NAME install=true out=DIR quick=true seed=N paper=NAME sensitivity=true]
 
+import os
 import sys
 
 from nictune.harness import folder
 from nictune.harness.errors import exit_on_error
 from nictune.harness.workflow import Tune
 
-with exit_on_error():
-    TUNE = Tune.from_config(config)
+# The target decides the folder and the defaults, but Snakemake tells a Snakefile of no targets.
+if "reproduce-paper" in sys.argv:
+    from nictune.harness.paper.reproduction import Reproduction
 
-
-workdir: TUNE.run.path
-
-
-include: "workflows/rules/tune.smk"
-
-
-onstart:
     with exit_on_error():
-        TUNE.claim(any(job.name != "report" for job in workflow.dag.needrun_jobs()))
+        REPRODUCTION = Reproduction.from_config(config)
+
+    workdir: REPRODUCTION.run.path
+
+    include: "workflows/rules/paper.smk"
+
+else:
+    with exit_on_error():
+        TUNE = Tune.from_config(config)
+
+    workdir: TUNE.run.path
+
+    include: "workflows/rules/tune.smk"
 
 
-# Measure, fit, try, verify and report.
-rule tune:
-    default_target: True
+# Run the papers' experiments, and judge their claims.
+rule:
+    name:
+        "reproduce-paper"
     input:
-        report=folder.REPORT,
-        request=REQUEST,
-    output:
-        touch(TUNE.journal / folder.FINISHED),
+        lambda _: rules.judge_claims.output,
     message:
-        f"The report is {TUNE.run.path / folder.REPORT}".replace("{", "{{").replace("}", "}}")
-
-
-# Write the report again from what the folder holds, without measuring.
-rule report:
-    shell:
-        "{sys.executable:q} -P -m nictune.harness.cli report ."
+        f"The report is {os.getcwd()}/{folder.REPORT}".replace("{", "{{").replace("}", "}}")

@@ -70,9 +70,12 @@ class RunFolder:
     def journal(self, number: int) -> Path:
         return self.path / "journal" / str(number)
 
+    def last_number(self) -> int:
+        return _last_number(self.path / "journal")
+
     def number_for(self, request: Request) -> int:
         """The unfinished tune that this request resumes, or else the next."""
-        last = _last_number(self.path / "journal")
+        last = self.last_number()
         journal = self.journal(last)
         resumes = (
             (journal / REQUEST).exists()

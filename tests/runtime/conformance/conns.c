@@ -38,6 +38,28 @@ static void atomics_return_the_old_word(void **state)
 	nt_region_close(fabric, &own);
 }
 
+static void empty_reads_and_writes_finish_and_move_nothing(void **state)
+{
+	struct nt_region own, region;
+
+	if (!open_pair((struct nt_conn_conf){0}, ends))
+		return;
+	open_region(64, &own, &region);
+	input[0] = output[0] = 1;
+	for (int code = NT_OP_READ; code <= NT_OP_WRITE; code++) {
+		struct nt_op op = {code, 0, .src = input, .dst = output, .region = &region};
+
+		finish(&ends[0]->requests, &op);
+		assert_true(!op.status && !op.produced && output[0] == 1 && !own.base[0]);
+	}
+	assert_int_equal(
+		nt_queue_enqueue(&ends[0]->requests, &(struct nt_op){NT_OP_SEND, 0, .src = input}),
+		-EINVAL);
+	close_pair(ends);
+	nt_region_close(fabric, &region);
+	nt_region_close(fabric, &own);
+}
+
 static void send_each_size(enum nt_transport transport, const uint32_t *sizes, size_t count)
 {
 	if (!open_pair((struct nt_conn_conf){.transport = transport, .receives = 1}, ends))
@@ -180,6 +202,7 @@ int run_conn_tests(void)
 {
 	const struct CMUnitTest conns[] = {
 		TEST(atomics_return_the_old_word),
+		TEST(empty_reads_and_writes_finish_and_move_nothing),
 		TEST(sends_arrive_whole_on_both_transports),
 		TEST(a_reliable_send_waits_for_its_receive),
 		TEST(a_submit_follows_the_depth_and_the_doorbell_batch),

@@ -1,0 +1,1 @@
+"""Reproduces the papers: their experiments, figures and claims."""

@@ -1,0 +1,5 @@
+"""The papers that have experiments. The claims of any other are not run."""
+
+from nictune.harness.paper.offpath import OFFPATH
+
+PAPERS = {paper.name: paper for paper in (OFFPATH,)}
