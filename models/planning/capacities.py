@@ -1,5 +1,6 @@
 """A capacity is the highest load that the measurements put on a resource."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import median
@@ -25,6 +26,7 @@ from nictune.models.wire import infer_wire
 
 # From here on, a wrong guess at the packets' headers hardly moves a link's capacity.
 BULK_BYTES = 1024
+MAX_SIZES = 32  # of one series, so that a large import stays quick
 _LINK_OF = {direction: link for link, directions in LINKS.items() for direction in directions}
 
 
@@ -50,6 +52,7 @@ def _points(measured: Measured) -> Iterator[_Point]:
     ignored = {*absent_links(measured), *TALLIES}
     for series in (*measured.verbs, *measured.dma):
         sizes = series.curves[INTERVAL].sizes
+        sizes = sizes[:: math.ceil(len(sizes) / MAX_SIZES)]
         for size, rate in zip(sizes, series.predict("mops", sizes), strict=True):
             parts = ((rate.value, carried(measured.packets, s)) for s in steps_of(series, size))
             loads: Amounts = {}
