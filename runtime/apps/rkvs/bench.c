@@ -42,9 +42,11 @@ static unsigned draw_verb(struct bench *self)
 	double left = nt_rng_unit(&self->rng);
 
 	/* Whatever rounding leaves goes to the last way that has a share. */
-	for (unsigned next = 0; left > 0 && next < RKVS_WAYS; left -= self->shares[next++])
+	for (unsigned next = 0; left > 0 && next < RKVS_WAYS; next++) {
 		if (self->shares[next] > 0)
 			way = next;
+		left -= self->shares[next];
+	}
 	return way;
 }
 
