@@ -219,5 +219,5 @@ def _run(app: str, testbed: Testbed, tuning: str | None, options: Options) -> di
         "source": testbed.source,
         "settings": "tuned" if tuning else "default",
         "shared_cores": task["shared_cores"],
-        "metrics": workloads.metrics_of(outcome),
+        "metrics": workloads.metrics_of(outcome) | (rkvs.summary(outcome) if app == "rkvs" else {}),
     }

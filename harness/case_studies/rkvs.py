@@ -126,3 +126,9 @@ def total(outcome: Outcome, metric: str = "mops") -> float:
 def latency_us(outcome: Outcome, metric: str = "latency_mean_us") -> float:
     """The clients' latencies, weighted by their rates. For a quantile, that is an estimate."""
     return sum(own[metric] * own["mops"] for own in _clients(outcome)) / total(outcome)
+
+
+def summary(outcome: Outcome) -> dict[str, dict[str, float]]:
+    """All clients together, as one more node."""
+    rates = {metric: total(outcome, metric) for metric in ("mops", "gbps")}
+    return {"all": rates | {"latency_mean_us": latency_us(outcome)}}

@@ -79,9 +79,10 @@ def test_the_first_clients_use_a5_and_the_rest_a4():
     clients = [outcome.metrics[name] for name in ("client", "client2", "client3")]
     ways = [[name for name in own if name.startswith("gets_")] for own in clients]
     assert ways == [["gets_a5"], ["gets_a5"], ["gets_a4"]]
-    assert total(outcome) == pytest.approx(sum(own["mops"] for own in clients))
+    whole = rkvs.summary(outcome)["all"]
+    assert whole["mops"] == pytest.approx(sum(own["mops"] for own in clients))
     means_us = [own["latency_mean_us"] for own in clients]
-    assert min(means_us) < rkvs.latency_us(outcome) < max(means_us)
+    assert min(means_us) < whole["latency_mean_us"] < max(means_us)
 
 
 def test_hits_follow_the_distribution():
