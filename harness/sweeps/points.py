@@ -11,6 +11,9 @@ TIMEOUT_S = 60
 # Wide enough that no card's memory sees skew, and narrow enough to set up for every run.
 RANGE_BYTES = 4 * MIB
 SOFTWARE_RANGE_BYTES = 64 * KIB
+LAPS = 2
+# Echoes bunch, so the clients' shares swing, and their rates over short windows add up to too much.
+CROWDED_ECHO_LAPS = 12
 
 
 def timed(point: Task, window_us: int) -> Task:
@@ -70,12 +73,13 @@ def dma_point(testbed: Testbed, op: str, engine: str, **point: Any) -> Task:
 def rdma_point(testbed: Testbed, probe: str, path: str, op: str, size: int, **shape: Any) -> Task:
     """One request at a time, unless `shape` says otherwise."""
     is_software = testbed.rdma and testbed.rdma.is_software
+    laps = CROWDED_ECHO_LAPS if op == "send" and shape.get("clients", 1) > 1 else LAPS
     point = {
         **{"kind": "rdma", "probe": probe, "path": path, "op": op, "size": size},
         **{"connection": "rc", "depth": 1, "batch": 1, "doorbell": 1},
         **{"threads": 1, "qps": 1, "clients": 1, "counters": True},
         # A deep queue of large requests takes longer to go round than a window lasts.
-        "laps": 0 if is_software else 2,
+        "laps": 0 if is_software else laps,
         "range": SOFTWARE_RANGE_BYTES if is_software else RANGE_BYTES,
         **shape,
     }

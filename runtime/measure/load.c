@@ -102,7 +102,7 @@ static void move_window(struct nt_load *load, uint64_t now_ns)
 	if (load->window_start_ns == NOT_YET) {
 		if (now_ns - load->first_answer_ns >= load->conf.warmup_ns &&
 		    load->team->answered == load->team->size &&
-		    (!load->conf.laps || load->result.answered >= load->conf.depth))
+		    load->result.answered >= (uint64_t)(load->conf.laps + 1) / 2 * load->conf.depth)
 			load->window_start_ns = now_ns;
 	} else if (load->window_end_ns == NOT_YET && load->issued_in_window &&
 		   load->result.completed >= (uint64_t)load->conf.laps * load->conf.depth &&

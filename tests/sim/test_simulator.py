@@ -49,6 +49,15 @@ def test_the_slowest_link_binds_with_its_headers(changes, path, payload_gbps):
     assert measure(testbed, point) == pytest.approx(payload_gbps, rel=0.02)
 
 
+@pytest.mark.parametrize("connection", ["rc", "ud"])
+@pytest.mark.parametrize("size", [1024, 4096])
+def test_many_clients_echoes_add_up_to_no_more_than_the_wire(size, connection):
+    testbed = quiet(network__header_bytes=98)
+    crowd = {"depth": 64, "threads": 4, "clients": 7, "connection": connection}
+    found = measure(testbed, rdma_point(testbed, "rdma", "client-host", "send", size, **crowd))
+    assert 0.85 < found / (200 * size / (size + 98)) < 1.02
+
+
 def test_the_wire_is_full_duplex():
     testbed = quiet(network__gbps=25)
     read, write = (

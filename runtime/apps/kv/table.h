@@ -47,11 +47,11 @@ struct kv_key kv_table_key(const struct kv_table *table, const char *text, uint8
 struct kv_item *kv_table_find(struct kv_table *table, const struct kv_key *key, uint64_t now_ns);
 
 /* For a simulation: one request's parsing and answer, and its loads of a bucket and an item. */
-static inline void kv_table_charge(const struct kv_table *table, struct nt_fabric *fabric)
+static inline void kv_table_charge(const struct kv_table *table, struct nt_fabric *owner)
 {
-	nt_work(fabric, NT_WORK_INSTRUCTIONS, KV_REQUEST_INSTRUCTIONS);
-	nt_touch(fabric, (table->bucket_mask + 1) * sizeof(*table->buckets), 1);
-	nt_touch(fabric, table->live_bytes + 1, 1);
+	nt_work(owner, NT_WORK_INSTRUCTIONS, KV_REQUEST_INSTRUCTIONS);
+	nt_touch(owner, (table->bucket_mask + 1) * sizeof(*table->buckets), 1);
+	nt_touch(owner, table->live_bytes + 1, 1);
 }
 
 /* Replaces any item of that key. The caller fills it in. NULL: over half of the table's size. */

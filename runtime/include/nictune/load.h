@@ -51,7 +51,7 @@ struct nt_load_conf {
 	bool lossy;	     /* a timeout is counted, and timed at its age, instead of failing */
 	/* A lossy target whose answers keep their order: one that is overtaken is lost at once. */
 	bool in_order;
-	/* The window lasts at least this many times `depth` answers, and then the warm-up once. */
+	/* The window lasts at least this many times `depth` answers, and the warm-up half that. */
 	unsigned laps;
 	bool times_submit;   /* also time `issue`, for one more clock reading a batch */
 	const char *silence; /* what a timeout says of its cause, or NULL */
