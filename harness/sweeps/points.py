@@ -13,7 +13,7 @@ RANGE_BYTES = 4 * MIB
 SOFTWARE_RANGE_BYTES = 64 * KIB
 LAPS = 2
 # Echoes bunch, so the clients' shares swing, and their rates over short windows add up to too much.
-CROWDED_ECHO_LAPS = 12
+CROWDED_ECHO_LAPS = 16
 
 
 def timed(point: Task, window_us: int) -> Task:
