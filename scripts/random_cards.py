@@ -52,12 +52,13 @@ def true_peak_gbps(card: Hardware, pcie_mtu: int) -> float:
 def questions(card: Hardware) -> list[tuple[str, str, str, float | None]]:
     """Findings by name, path and operation, with their true values."""
     mtus = {"client-host": card.pcie.host_mtu, "client-soc": card.pcie.soc_mtu}
+    soc_bytes, dma_bytes = (part.collapse_bytes if part else None for part in (card.soc, card.dma))
     return [
         *(("peak_gbps", path, "write", true_peak_gbps(card, mtu)) for path, mtu in mtus.items()),
         *(("pcie_mtu_bytes", path, "write", mtu) for path, mtu in mtus.items()),
-        ("collapse_bytes", "client-soc", "read", card.soc and card.soc.collapse_bytes),
-        ("collapse_bytes", "soc-host", "write", card.soc and card.soc.collapse_bytes),
-        ("collapse_bytes", "soc-host", "dma_read", card.dma and card.dma.collapse_bytes),
+        ("collapse_bytes", "client-soc", "read", soc_bytes),
+        ("collapse_bytes", "soc-host", "write", soc_bytes),
+        ("collapse_bytes", "soc-host", "dma_read", dma_bytes),
         ("collapse_bytes", "client-soc", "write", None),
         ("collapse_bytes", "client-host", "read", None),
     ]

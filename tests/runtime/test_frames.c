@@ -112,8 +112,8 @@ static void a_flow_reaches_its_queue_at_both_ends(void **state)
 	assert_non_null(nt_steer_configure(&info, &conf));
 	info.flow_type_rss_offloads |= RTE_ETH_RSS_UDP;
 	assert_null(nt_steer_configure(&info, &conf));
-	for (unsigned i = 0; i < 32 * NT_MAX_CORES; i++) {
-		unsigned queue = i % NT_MAX_CORES;
+	for (unsigned i = 0; i < 32 * NT_STEER_MAX_QUEUES; i++) {
+		unsigned queue = i % NT_STEER_MAX_QUEUES;
 		struct nt_endpoint chooser = {.ipv4 = (uint32_t)nt_rng_next(&rng)};
 		struct nt_endpoint fixed = nt_link_endpoint(NT_SOC, queue);
 

@@ -7,6 +7,7 @@
 #include "../posix/counters.h"
 #include "nic_conf.h"
 #include "port.h"
+#include "steer.h"
 
 #define NT_NIC_RX_DESCRIPTORS 2048 /* more than a load has in flight */
 #define NT_NIC_MAX_PAUSE_IDS 32
@@ -34,7 +35,7 @@ struct nt_nic {
 	int mac_filter;
 	unsigned pause_id_count;
 	uint64_t pause_ids[NT_NIC_MAX_PAUSE_IDS];
-	struct nt_nic_port ports[NT_MAX_CORES];
+	struct nt_nic_port ports[NT_STEER_MAX_QUEUES];
 };
 
 /* Finds or creates the device of a zeroed nic's `conf`, and starts it. Close it even on failure. */

@@ -5,6 +5,7 @@
 #include <rte_pci.h>
 
 #include "nic_conf.h"
+#include "steer.h"
 
 bool nt_parse_mac(const char *text, struct nt_endpoint *out)
 {
@@ -73,8 +74,8 @@ static const char *parse_nic(json_t *nic, struct nt_nic_conf *out)
 	*out = (struct nt_nic_conf){.queues = (unsigned)queues,
 				    .rss = !json_is_false(member(nic, "rss")),
 				    .sets_mac = member(nic, "mac")};
-	if (queues < 1 || queues > NT_MAX_CORES)
-		return "1 to " RTE_STR(NT_MAX_CORES) " `queues`";
+	if (queues < 1 || queues > NT_STEER_MAX_QUEUES)
+		return "1 to " RTE_STR(NT_STEER_MAX_QUEUES) " `queues`";
 	if (!nt_parse_ipv4(json_string_value(member(nic, "address")), &out->local))
 		return "a unicast IPv4 `address`";
 	if (out->sets_mac && !nt_parse_mac(json_string_value(member(nic, "mac")), &out->local))

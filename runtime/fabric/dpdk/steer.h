@@ -12,6 +12,7 @@
 #include <nictune/port.h>
 
 #define NT_STEER_MAX_ENTRIES 2048
+#define NT_STEER_MAX_QUEUES 16 /* the smallest table that a device is taken to have */
 
 /* Turns RSS on in `conf`. Returns NULL, or why this device cannot steer. */
 const char *nt_steer_configure(const struct rte_eth_dev_info *info, struct rte_eth_conf *conf);

@@ -39,6 +39,8 @@ static void a_region_is_zeroed_and_only_imported_as_offered(void **state)
 	assert_error("no peer offers 64 bytes");
 	assert_int_equal(nt_region_export(fabric, "other", 64, &other), 0);
 	assert_int_equal(nt_region_import(fabric, "other", 65, &imported), -EINVAL);
+	assert_int_equal(nt_region_import(fabric, "other", 64, &imported), 0);
+	nt_region_close(fabric, &imported);
 	nt_region_close(fabric, &other);
 }
 
