@@ -26,8 +26,13 @@ class Judgement:
 
     @property
     def found(self) -> str:
-        shown = self.values if self.claim.form == "pair" else [self.value]
-        return self.claim.with_unit(" and ".join(f"{v:.3g}" for v in shown)) if self.values else ""
+        shown = self.values if self.claim.form == "pair" else [self.value or 0]
+        return self.claim.with_unit(" and ".join(_short(v) for v in shown)) if self.values else ""
+
+
+def _short(value: float) -> str:
+    """Three digits, and no exponent for thousands."""
+    return f"{float(f'{value:.3g}'):g}"
 
 
 def _value(claim: Claim, values: Sequence[float]) -> float:
@@ -37,8 +42,8 @@ def _value(claim: Claim, values: Sequence[float]) -> float:
 def _offset(low: float, high: float, value: float) -> str:
     share = distance(low, high, value)
     if abs(share) < 0.005:
-        return f"{value:.3g} meets"
-    return f"{value:.3g} is {abs(share) * 100:.0f} % {'above' if share > 0 else 'below'}"
+        return f"{_short(value)} meets"
+    return f"{_short(value)} is {abs(share) * 100:.0f} % {'above' if share > 0 else 'below'}"
 
 
 def _comparison(claim: Claim, values: Sequence[float]) -> str:
@@ -48,18 +53,21 @@ def _comparison(claim: Claim, values: Sequence[float]) -> str:
         pairs = zip(claim.figures, values, strict=True)
         return ", and ".join(f"{_offset(f, f, v)} the paper's {f:g}" for f, v in pairs) + "."
     text = f"{_offset(*claim.figures, median(values))} the paper's {claim.stated}"
-    span = f" (the median of {len(values)} points, from {min(values):.3g} to {max(values):.3g})"
+    least, most = _short(min(values)), _short(max(values))
+    span = f" (the median of {len(values)} points, from {least} to {most})"
     return f"{text}{span * (len(values) > 1)}."
 
 
 def _why_missed(paper: Paper, claim: Claim, evidence: Evidence) -> str:
+    if evidence.source == "software":
+        return "A software device is no card."
     if not evidence.simulated:
         return "Likely, this testbed's cards, hosts or clients differ from the paper's."
     known = paper.misses.get(claim.id)
     own = [card.name for name, card in evidence.simulated.items() if card.name != name]
     if own and not known:
         return f"Likely, {own[0]} differs from the paper's card in what this depends on."
-    return known or "No cause is known."
+    return f"The shipped card misses it too. {known}" if own else known or "No cause is known."
 
 
 def _calibrated(claim: Claim, evidence: Evidence) -> list[str]:

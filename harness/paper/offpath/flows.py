@@ -1,5 +1,6 @@
 """The paper's kinds of traffic as the probes' tasks, and their metrics."""
 
+from collections import Counter
 from typing import Any
 
 from nictune.harness.jobs import Outcome, Task
@@ -44,7 +45,11 @@ def dma(testbed: Testbed, op: str, size: int, **shape: Any) -> Task:
 
 def together(testbed: Testbed, first: Task, second: Task) -> Task:
     """Only as many clients take part as the first flow names."""
-    both = in_company(testbed)
+    pollers: Counter[str] = Counter()
+    for flow in (first, second):
+        pollers[flow["path"].partition("-")[0]] += flow.get("threads", 1)
+    is_shared = first["shared_cores"] or second["shared_cores"] or testbed.shares_cores(pollers)
+    both = in_company(testbed) | {"shared_cores": is_shared}
     return first | both | {"beside": second | both}
 
 

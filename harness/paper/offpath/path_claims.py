@@ -50,6 +50,8 @@ def _mmio_cycles(e: Evidence, card: str) -> float:
 
 
 def _packets(e: Evidence, op: str, path: str, links: Sequence[str]) -> float:
+    if e.curves("large", op, "mops") and not e.curves("large", f"one {op}", f"{links[0]}_packets"):
+        raise NotRunError("the card shows no counters of PCIe packets")
     count = sum(e.at("large", f"one {op}", path, FULL_BYTES, f"{n}_packets") for n in links)
     if not paths.all_are_counted(e, op, path):
         raise NotRunError("a real card's counters leave out the packets that answer reads")

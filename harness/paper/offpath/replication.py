@@ -6,7 +6,7 @@ from itertools import product
 from nictune.harness.case_studies import replicate
 from nictune.harness.case_studies.replicate import ALTERNATIVES, GREEDY, Chain
 from nictune.harness.jobs import Outcome, Task
-from nictune.harness.paper.evidence import Curve, Evidence
+from nictune.harness.paper.evidence import Curve, Evidence, NotRunError
 from nictune.harness.paper.experiment import Experiment, Point
 from nictune.harness.paper.offpath.paths import FULL_BYTES, MB, SNIC
 from nictune.harness.paper.paper import Figure, Panel, Reading
@@ -59,7 +59,16 @@ EXPERIMENT = Experiment(
 
 
 def _gbps(e: Evidence, alternative: str) -> list[float]:
-    return [e.at(NAME, IDLE, alternative.upper(), writers, "gbps") for writers in WRITERS]
+    """With as many writers as the nodes have cores for."""
+    counts = e.curves(NAME, IDLE, "gbps").get("A3", WRITERS)
+    return [e.at(NAME, IDLE, alternative.upper(), writers, "gbps") for writers in counts]
+
+
+def _a1_gbps(e: Evidence) -> list[float]:
+    gbps = _gbps(e, "a1")
+    if len(gbps) < len(WRITERS):
+        raise NotRunError(f"it needs {WRITERS[-1]} cores on every node")
+    return gbps[-1:]
 
 
 def _gain(over: str, under: str) -> Reading:
@@ -67,7 +76,7 @@ def _gain(over: str, under: str) -> Reading:
 
 
 READINGS: dict[str, Reading] = {
-    "offpath.a1": lambda e: _gbps(e, "a1")[-1:],
+    "offpath.a1": _a1_gbps,
     "offpath.a2": lambda e: [max(_gbps(e, "a2"))],
     "offpath.a3": _gain("a3", "a2"),
     "offpath.a2a3": _gain(GREEDY, "a1"),

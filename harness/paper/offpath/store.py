@@ -40,7 +40,9 @@ def _points(testbed: Testbed) -> Iterator[Point]:
     most = len(testbed.clients)
     for alternative in ("a1", "a4", COMBINED) if testbed.has_soc else ["a1"]:
         for clients in range(1, most + 1):
-            task = rkvs.peak_task(testbed, alternative, clients=clients, settings=SETTINGS)
+            task = rkvs.peak_task(
+                testbed, alternative, clients=clients, may_fail=True, settings=SETTINGS
+            )
             judged, sketches = alternative == COMBINED, clients in (1, 3, most)
             yield Point(LOAD, LABELS[alternative], clients, task, judged, sketches)
 
