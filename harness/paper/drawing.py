@@ -18,7 +18,7 @@ MAX_COLUMNS = 3
 PANEL_IN = (3.8, 2.9)
 MARKERS = "os^vDP*X"  # curves often coincide, and hollow shapes still show them all
 BAR_SHARE = 0.8
-BAR_LABEL_CHARACTERS = 9
+BAR_LABEL_CHARACTERS = 6
 BYTE_AXES = ("size", "address range")
 
 
@@ -30,7 +30,10 @@ def _draw_bars(axes: Axes, panel: Panel, labels: list[str]) -> None:
         colour = COLOURS[labels.index(label) % len(COLOURS)]
         bars = axes.bar(places, list(curve.values()), width, label=label, color=colour)
         axes.bar_label(bars, fmt="%.3g", fontsize=7)
-    axes.set_xticks(range(len(names)), [fill(str(name), BAR_LABEL_CHARACTERS) for name in names])
+    axes.set_xticks(
+        range(len(names)),
+        [fill(str(name), BAR_LABEL_CHARACTERS, break_long_words=False) for name in names],
+    )
     axes.grid(axis="x", visible=False)
     axes.set_axisbelow(True)
 
