@@ -51,8 +51,9 @@ test-arm: build/arm/build/build.ninja
 	QEMU_PAGESIZE=16384 meson test -C build/arm/build --print-errorlogs
 endif
 
+# The guest's tests take as long as all the others, so the two halves run side by side.
 test-python: builds
-	pytest
+	printf '%s\n' tests/softroce --ignore=tests/softroce | xargs -n 1 -P 2 pytest -q
 
 lint: build/release/build.ninja
 	ruff format --check $(PYTHON_FOLDERS)
