@@ -65,7 +65,8 @@ static int issue(void *context, const uint32_t *tickets, unsigned count)
 	for (unsigned i = 0; i < count; i++) {
 		uint64_t start_ns = NT_MAX(virtual_ns, server->free_at_ns);
 
-		server->slots_used |= UINT64_C(1) << nt_ticket_slot(tickets[i]);
+		if (nt_ticket_slot(tickets[i]) < 64)
+			server->slots_used |= UINT64_C(1) << nt_ticket_slot(tickets[i]);
 		if (server->drop_every && ++server->issued % server->drop_every == 0)
 			continue;
 		if (start_ns >= server->stall_from_ns) {
