@@ -143,8 +143,10 @@ static void both_rings_full_at_once_drain(void **state)
 				step(&pair.host);
 				step(&pair.soc);
 			}
-			assert_false(send_one(&pair.host));
-			assert_false(send_one(&pair.soc));
+			/* The DMA thread may deliver a head at any time, and so make more room. */
+			while (send_one(&pair.host) || send_one(&pair.soc))
+				assert_true(NT_MAX(pair.host.sent, pair.soc.sent) < 100 * round);
+			assert_true(NT_MAX(pair.host.sent, pair.soc.sent) < 100 * round);
 			exchange(100 * round, round);
 		}
 		close_pair();
