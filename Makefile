@@ -51,9 +51,10 @@ test-arm: build/arm/build/build.ninja
 	QEMU_PAGESIZE=16384 meson test -C build/arm/build --print-errorlogs
 endif
 
-# The guest's tests take as long as all the others, so the two halves run side by side.
+# This one file takes as long as all the others, so the two halves run side by side.
+SLOW_TESTS = tests/softroce/test_inventories.py
 test-python: builds
-	printf '%s\n' tests/softroce --ignore=tests/softroce | xargs -n 1 -P 2 pytest -q
+	printf '%s\n' $(SLOW_TESTS) --ignore=$(SLOW_TESTS) | xargs -n 1 -P 2 pytest -q
 
 lint: build/release/build.ninja
 	ruff format --check $(PYTHON_FOLDERS)
