@@ -13,6 +13,9 @@ from pathlib import Path
 from nictune.harness.ssh import over_master
 
 CLOSE_TIMEOUT_S = 5
+# Removes the folders $1 and $2. The lease and the programs may still be making files in the first,
+# which they cannot once it has another name.
+CLEAN_UP = 'mv -T "$1" "$1.gone" 2>/dev/null; rm -rf "$1.gone" "$1" "$2"'
 # Renewing forks nothing, so it disturbs no measurement. The input ends when the harness does.
 # It is one line, because some login shells cannot quote more.
 SCRIPT = (
@@ -20,7 +23,7 @@ SCRIPT = (
     'renew) echo >"$1/lease" ;; '
     'end) rm -f "$1/lease" ;; '
     'send) echo "$name $offset $(tail -c "+$((offset + 1))" "$1/$name" | base64 -w0)" ;; '
-    'esac; done 2>/dev/null; rm -rf "$1" "$2"'
+    f"esac; done 2>/dev/null; {CLEAN_UP}"
 )
 
 

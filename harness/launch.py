@@ -13,7 +13,7 @@ from typing import Any
 from nictune.harness.errors import NictuneError
 from nictune.harness.files import write_atomically
 from nictune.harness.jobs import Job, Journal
-from nictune.harness.keeper import Keeper
+from nictune.harness.keeper import CLEAN_UP, Keeper
 from nictune.harness.playbook import Playbook, Scratch, scratch_for
 from nictune.harness.progress import show_progress
 from nictune.harness.sim.run import simulate
@@ -78,6 +78,7 @@ def _stage(launch: Launch, scratch: Path) -> dict[str, Any]:
         "nictune_source_id": pack_sources(scratch / "sources.sh"),
         "nictune_keeps_build": launch.keeps_build,
         "nictune_files": str(scratch / "files.sh"),
+        "nictune_clean_up": CLEAN_UP,
         "nictune_lease_s": str(REMOTE_LEASE_S if launch.testbed.rdma else LEASE_S),
         "nictune_jobs": [
             {"name": job.name, "program": job.program, "timeout_s": str(_timeout_s(job))}

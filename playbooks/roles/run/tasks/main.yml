@@ -52,7 +52,7 @@
       failed_when: false
 
     - name: Clean up
-      ansible.builtin.raw: rm -rf {{ nictune_run_dir }} {{ nictune_work_dir }}
+      ansible.builtin.raw: set -- {{ nictune_run_dir }} {{ nictune_work_dir }}; {{ nictune_clean_up }}
       args:
         executable: /bin/sh
       become: "{{ nictune_become }}"
