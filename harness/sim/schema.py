@@ -119,6 +119,7 @@ class Clients(Side):
 class Soc(Side):
     on_path: bool
     link_ns: Nanoseconds
+    doorbell_waits: bool
     collapse_bytes: Size | None
     collapsed_share: Share
 

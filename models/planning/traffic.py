@@ -77,7 +77,8 @@ def _verb(packets: Packets, step: Step) -> Iterator[Amounts]:
         yield {"soc.reads" if reads else "soc.writes": 1}
     # Between host and soc, the one NIC is both requester and responder.
     ends = sum(side != "client" for side in (near, far))
-    yield {"nic.cores": ends * _wire_packets(packets, step.bytes)}
+    # A NIC's rate counts a packet together with its answer, which a datagram lacks.
+    yield {"nic.cores": ends * _wire_packets(packets, step.bytes) / (1 if step.reliable else 2)}
     if ends == 2 and step.op != "send":
         yield {"host-soc.rdma": step.bytes * GBPS_PER_BYTE}
 

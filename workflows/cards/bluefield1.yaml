@@ -21,7 +21,8 @@ soc:
   poll_ns: {value: 86, assumed: "bluefield2's core, at 0.8 GHz"}
   post_ns: {value: 275, assumed: "bluefield2's core, at 0.8 GHz"}
   mmio_ns: {value: 260, assumed: "as on bluefield2, which has the same design"}
-  receive_ns: {value: 935, assumed: "bluefield2's core, at 0.8 GHz"}
+  doorbell_waits: {value: true, assumed: "as on bluefield2, which has the same design"}
+  receive_ns: {value: 784, assumed: "bluefield2's core, at 0.8 GHz"}
   instruction_ns: {value: 1.25, assumed: one a cycle at 0.8 GHz}
   copy_gbps: {value: 12, assumed: "bluefield2's core, at 0.8 GHz"}
   hash_gbps: {value: 17, assumed: "bluefield2's core, at 0.8 GHz"}

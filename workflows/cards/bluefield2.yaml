@@ -10,6 +10,9 @@ soc:
   cores: {value: 8, source: "off-path paper, Table 1"}
   on_path: {value: false, source: "off-path paper, 2.3"}
   link_ns: {value: 50, assumed: "an internal link from the switch, with no serial lanes to cross"}
+  doorbell_waits:
+    value: true
+    assumed: on Arm, rdma-core follows a doorbell with a barrier that lasts until the store is done
   collapse_bytes: {value: 9000000, input: offpath.large-read}
   collapsed_share: {value: 0.5, input: offpath.collapsed-bw, how: 100 of the network's 200 Gbit/s}
   poll_ns: {value: 25, assumed: "the host's instructions, on this core"}
@@ -19,7 +22,7 @@ soc:
     input: offpath.dma-lat
     how: what the other delays of a small READ of host memory leave of its 2.6 us
   receive_ns:
-    value: 272
+    value: 228
     input: offpath.soc-echo
     how: what posting in batches of 16 leaves of the 370 ns that an echo takes a core
   post_mops: {value: 29, input: offpath.post-rate}
@@ -51,7 +54,7 @@ soc:
     group_banks: {value: 4, assumed: as in DDR4}
 dma:
   op_ns: {value: 65, input: offpath.dma-rate, how: 0.53 of the soc's 29 million RDMA requests a second}
-  gbps: {value: 275, input: offpath.dma-duplex, how: "with op_ns, 178 Gbit/s in requests of 4 KiB"}
+  gbps: {value: 178, input: offpath.dma-duplex}
   latency_ns:
     value: 1440
     input: offpath.dma-lat

@@ -14,7 +14,7 @@ soc:
   on_path: {value: false, source: "off-path paper, 6"}
   poll_ns: {value: 17, assumed: "a Cortex-A78 is 1.5 times as fast as bluefield2's core"}
   post_ns: {value: 53, assumed: "a Cortex-A78 is 1.5 times as fast as bluefield2's core"}
-  receive_ns: {value: 181, assumed: "a Cortex-A78 is 1.5 times as fast as bluefield2's core"}
+  receive_ns: {value: 152, assumed: "a Cortex-A78 is 1.5 times as fast as bluefield2's core"}
   post_mops: {value: 58, assumed: "bluefield2's, for twice the cores"}
   instruction_ns: {value: 0.24, assumed: two a cycle at 2.1 GHz}
   copy_gbps: {value: 80, assumed: "twice bluefield2's, from DDR5"}

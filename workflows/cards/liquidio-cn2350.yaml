@@ -46,6 +46,7 @@ soc:
   poll_ns: {value: 20, assumed: hardware hands each core its next packet}
   post_ns: {value: 40, assumed: a few command words}
   mmio_ns: {value: 30, assumed: a store to a unit on the same chip}
+  doorbell_waits: {value: false, assumed: its packet driver needs no barrier after a doorbell}
   receive_ns:
     value: 2030
     input: ipipe.cores-256

@@ -46,6 +46,7 @@ soc:
   poll_ns: {value: 23, assumed: "bluefield2's core, at 3.0 GHz"}
   post_ns: {value: 73, assumed: "bluefield2's core, at 3.0 GHz"}
   mmio_ns: {value: 30, assumed: a store to a unit on the same chip}
+  doorbell_waits: {value: false, assumed: its packet driver needs no barrier after a doorbell}
   receive_ns:
     value: 118
     input: ipipe.stingray-256

@@ -2,7 +2,7 @@
 #
 # A request is a chunk of 64 KiB. The soc deflates it in two blocks, and log lines such as the
 # app generates shrink to 32 %. A note of 40 B follows each chunk. The host's copy into a slot is
-# taken to run at 10 GB/s, and an instruction to take 0.4 ns.
+# taken to run at 10 GB/s, a digest at 12.5 GB/s, and an instruction to take 0.4 ns.
 function: replicate
 request_bytes: 65536
 # Every chunk passes through every backup, so the first one stands for all.
@@ -14,13 +14,14 @@ alternatives:
   a1:
     about: the soc reads by RDMA, deflates, and writes to the backup
     steps:
-      - &fill {op: compute, path: host, core_us: 6.6}
+      - &fill {op: compute, path: host, core_us: 11.8}
       - &offload {op: send, path: host-soc, bytes: 40}
       - {op: read, path: soc-host, bytes: 65536, core_us: 0.05}
       - &deflate {op: deflate, path: soc, bytes: 32768, count: 2, core_us: 0.04}
       - &blocks {op: write, path: soc-client, bytes: 10400, count: 2}
       - &note {op: send, path: soc-client, bytes: 40}
       - &inflate {op: inflate, path: client, bytes: 32768, count: 2}
+      - &digest {op: compute, path: client, core_us: 5.2}
       - &answer {op: send, path: client-host, bytes: 40, core_us: 0.05}
   a2:
     about: the same, but the soc reads by DMA
@@ -32,6 +33,7 @@ alternatives:
       - *blocks
       - *note
       - *inflate
+      - *digest
       - *answer
   a3:
     about: the host writes the chunk as it is
@@ -39,4 +41,5 @@ alternatives:
       - *fill
       - {op: write, path: host-client, bytes: 65536}
       - {op: send, path: host-client, bytes: 40}
+      - *digest
       - *answer

@@ -1,6 +1,7 @@
 """Section 5.2: the disaggregated key-value store, with Figures 17 and 18."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from nictune.harness.case_studies import rkvs
 from nictune.harness.case_studies.rkvs import COMBINED
@@ -22,6 +23,7 @@ UNUSED = ("clients.cores", "accelerators.*", "*aes_gcm*", "*sha256*", "*regex*",
 # times a probe's request, so the shipped card's few client cores would bind first.
 SETTINGS = {f"doorbell_batch.{side}": 16 for side in ("client", "host", "soc")}
 CLIENT_CORES = 12
+AS_IN_PAPER: dict[str, Any] = {"datagrams": True, "may_fail": True}
 
 
 def _with_whole_clients(card: SimulatedCard) -> SimulatedCard:
@@ -32,8 +34,8 @@ def _points(testbed: Testbed) -> Iterator[Point]:
     for alternative in rkvs.SINGLE if testbed.has_soc else ["a1"]:
         # As in the paper, A5 alone is asked only for the keys that the soc holds.
         store = rkvs.PAPER_ALL_HITS if alternative.startswith("a5") else rkvs.PAPER
-        alone = rkvs.latency_task(testbed, alternative, store, may_fail=True)
-        peak = rkvs.peak_task(testbed, alternative, store, may_fail=True, settings=SETTINGS)
+        alone = rkvs.latency_task(testbed, alternative, store, **AS_IN_PAPER)
+        peak = rkvs.peak_task(testbed, alternative, store, **AS_IN_PAPER, settings=SETTINGS)
         for group, task in ((ALONE, alone), (PEAK, peak)):
             judged = alternative == "a5" or (group == PEAK and alternative not in ("a2", "a3"))
             yield Point(group, "gets", LABELS[alternative], task, judged, sketches=True)
@@ -41,7 +43,7 @@ def _points(testbed: Testbed) -> Iterator[Point]:
     for alternative in ("a1", "a4", COMBINED) if testbed.has_soc else ["a1"]:
         for clients in range(1, most + 1):
             task = rkvs.peak_task(
-                testbed, alternative, clients=clients, may_fail=True, settings=SETTINGS
+                testbed, alternative, clients=clients, **AS_IN_PAPER, settings=SETTINGS
             )
             judged, sketches = alternative == COMBINED, clients in (1, 3, most)
             yield Point(LOAD, LABELS[alternative], clients, task, judged, sketches)

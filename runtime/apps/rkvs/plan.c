@@ -149,6 +149,7 @@ int rkvs_plan_read(struct nt_run *run, struct rkvs_plan *plan)
 		.threads = (unsigned)nt_run_number(run, "threads", 1, NT_MAX_CORES),
 		.depth = (unsigned)nt_run_number(run, "depth", 1, RKVS_MAX_DEPTH),
 		.update_ppm = (uint32_t)nt_run_number(run, "update_ppm", 0, RKVS_PPM),
+		.datagrams = nt_run_number_or(run, "datagrams", 0, 1, 0),
 	};
 
 	int err = read_shares(run, plan);

@@ -35,6 +35,7 @@ struct rkvs_plan {
 	enum nt_role server; /* whose cores take the SENDs: the soc, unless it has no part */
 	unsigned server_threads;
 	unsigned lanes; /* connections to the server of each client thread that SENDs */
+	bool datagrams; /* on those that READ nothing, as in the paper; a lost one ends the run */
 };
 
 /* -EINVAL, with a message, for a task or mix that makes no sense. */

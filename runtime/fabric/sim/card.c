@@ -136,6 +136,7 @@ static void read_nodes(struct reader *reader, json_t *file, struct sim_card *car
 	read_side(reader, &card->sides[NT_SOC]);
 	ANY(card->soc, on_path);
 	ANY(card->soc, link_ns);
+	ANY(card->soc, doorbell_waits);
 	read_collapse(reader, &card->soc.collapse);
 }
 

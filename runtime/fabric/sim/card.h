@@ -50,7 +50,7 @@ struct sim_card {
 		double gbps, pcie_gbps, pcie_mtu;
 	} clients;
 	struct {
-		double on_path, link_ns;
+		double on_path, link_ns, doorbell_waits;
 		struct sim_collapse collapse;
 	} soc;
 	struct {

@@ -154,12 +154,13 @@ static void stall(struct trip *trip, const struct sim_transfer *transfer,
 		       transfer->bytes * ps_per_byte(collapse->share * gbps));
 }
 
+/* A NIC's rate is that of a packet in and a packet out. Nothing answers a datagram. */
 static void use_nics(struct trip *trip, const struct sim_transfer *transfer, bool reads)
 {
 	const struct sim_card *card = &trip->sim->card;
 	struct sim_node *requester = transfer->requester, *responder = transfer->responder;
 	double ps = packets_of(transfer->bytes, (uint32_t)card->network.mtu_bytes) *
-		    ps_per_op(card->nic.mops);
+		    ps_per_op(card->nic.mops) / (transfer->is_datagram ? 2 : 1);
 	bool is_inside = requester->machine == responder->machine;
 
 	occupy(trip, &requester->machine->nic, ps);
@@ -213,7 +214,10 @@ struct sim_times sim_rdma(const struct sim_transfer *transfer)
 				  after(&trip, (there_ps + back_ps) * spread)};
 }
 
-/* It passes the NIC by, and crosses only the host's link, in packets that the soc can take. */
+/*
+ * It passes the NIC by, and crosses only the host's link, in packets that the soc can take. The
+ * engine sets up one request while it moves another's data, so only a lone one waits for both.
+ */
 uint64_t sim_dma(const struct sim_transfer *transfer)
 {
 	struct nt_sim *sim = transfer->requester->sim;
@@ -221,14 +225,16 @@ uint64_t sim_dma(const struct sim_transfer *transfer)
 	struct sim_link *link = &sim->server.pcie[0];
 	struct trip trip = {sim, sim->now_ps};
 	bool reads = transfer->code == NT_OP_DMA_READ;
+	double setup_ps = ps_of_ns(card->dma.op_ns);
+	double move_ps = transfer->bytes * ps_per_byte(card->dma.gbps);
 
-	occupy(&trip, &sim->server.dma,
-	       ps_of_ns(card->dma.op_ns) + transfer->bytes * ps_per_byte(card->dma.gbps));
+	occupy(&trip, &sim->server.dma, NT_MAX(setup_ps, move_ps));
 	carry_data(&trip, reads ? &link->in : &link->out, transfer->bytes,
 		   (uint32_t)NT_MIN(card->pcie.host_mtu, card->pcie.soc_mtu));
 	access_memory(&trip, transfer->responder, transfer->offset, reads);
 	stall(&trip, transfer, &card->dma.collapse, NT_MIN(card->dma.gbps, card->pcie.gbps));
-	return after(&trip, ps_of_ns(card->dma.latency_ns) * jitter(sim));
+	return after(&trip,
+		     NT_MIN(setup_ps, move_ps) + ps_of_ns(card->dma.latency_ns) * jitter(sim));
 }
 
 uint64_t sim_accelerate(struct sim_node *node, enum nt_opcode code, uint32_t bytes, bool is_first)

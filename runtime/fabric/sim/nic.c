@@ -223,4 +223,7 @@ void sim_conn_ring(struct sim_conn *self, unsigned count)
 
 	expect(self, sim_clock_ps(sim) + (uint64_t)(self->node->one_way_ps * sim->latency_pace),
 	       on_doorbell, count);
+	/* The request is on its way meanwhile, so this costs rate and no latency. */
+	if (self->node->fabric.role == NT_SOC && sim->card.soc.doorbell_waits != 0)
+		sim_spend(self->node, 2 * self->node->one_way_ps);
 }

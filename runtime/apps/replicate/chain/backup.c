@@ -50,8 +50,7 @@ static int take_notes(struct backup *self, struct hop *hop)
 
 static int keep(struct backup *self, const uint8_t *data, uint32_t len)
 {
-	if (self->chain->has_file)
-		nt_work(self->replica.fabric, NT_WORK_HASH, len);
+	nt_work(self->replica.fabric, NT_WORK_HASH, len);
 	if (self->replica.file)
 		nt_work(self->replica.fabric, NT_WORK_COPY, len);
 	return replica_append(&self->replica, data, len);

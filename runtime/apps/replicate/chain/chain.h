@@ -31,10 +31,6 @@ struct chain {
 	uint32_t backup_slot_bytes; /* with room for the blocks' headers */
 	struct mix_conf mix;
 	bool compresses;
-	/*
-	 * A file needs its digest to be kept, so that is reported as work. Generated text is
-	 * digested only to check the benchmark.
-	 */
 	bool has_file;
 };
 

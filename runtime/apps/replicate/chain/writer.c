@@ -26,8 +26,7 @@ static void send_chunk(struct writer *self, struct note *note, const uint8_t *da
 	const struct chain *chain = self->chain;
 
 	nt_work(self->fabric, NT_WORK_INSTRUCTIONS, CHUNK_INSTRUCTIONS);
-	if (chain->has_file)
-		nt_work(self->fabric, NT_WORK_HASH, note->plain_len);
+	nt_work(self->fabric, NT_WORK_HASH, note->plain_len);
 	note->alternative = mix_choose(&self->mix, now_ns, note->plain_len);
 	if (note->alternative == A3)
 		hop_write(&self->direct, data, note->plain_len, self->first_backup,
