@@ -9,6 +9,7 @@ from nictune.models.settings import SETTINGS, Value
 
 STEPS_PER_OCTAVE = 8
 MAX_EVERY_VALUE = 256
+SHARE_STEPS = 25
 MAX_THRESHOLD_BYTES = 2**22  # no transfer or block is larger, so all above it are "never"
 
 # For one value of a setting: the repeats of each task that judges it.
@@ -36,17 +37,28 @@ class Audit(BaseModel):
 
 
 def every_value(name: str, chosen: Value) -> list[Value]:
-    """All that the setting allows, or for a range of sizes, one in every 9 %."""
+    """All that the setting allows, or a size in every 9 %, or a share in every 4 %."""
     setting = SETTINGS[name]
     is_threshold = setting.kind == "threshold"
     found: list[Value] = [chosen, setting.default, *[None, 0] * is_threshold]
-    if setting.max <= MAX_EVERY_VALUE:
+    if setting.kind == "share":
+        found += [step / SHARE_STEPS for step in range(SHARE_STEPS + 1)]
+    elif setting.max <= MAX_EVERY_VALUE:
         found += range(int(setting.min), int(setting.max) + 1)
     else:
         low, high = (16, MAX_THRESHOLD_BYTES) if is_threshold else (setting.min, setting.max)
         steps = 1 + round(STEPS_PER_OCTAVE * np.log2(high / low))
         found += [setting.nearest(size) for size in np.geomspace(low, high, steps)]
     return list(dict.fromkeys(found))
+
+
+def with_share(settings: Mapping[str, Value], name: str, share: float) -> dict[str, Value]:
+    """The mix's other shares keep their proportions. If all are 0, they split the rest evenly."""
+    prefix = name.rpartition(".")[0] + "."
+    others = {n: v or 0 for n, v in settings.items() if n.startswith(prefix) and n != name}
+    weights = others if any(others.values()) else dict.fromkeys(others, 1)
+    rest = {n: round((1 - share) * w / sum(weights.values()), 6) for n, w in weights.items()}
+    return {**settings, **rest, name: share}
 
 
 def score(rates: Rates) -> float:

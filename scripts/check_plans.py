@@ -39,8 +39,9 @@ def workload(testbed: Testbed, app: str) -> tuple[Task, Callable[[Outcome], floa
     """The one that the app's plan describes, and how to read its rate."""
     if app == "rkvs":
         return rkvs.peak_task(testbed, rkvs.MIX), rkvs.total
-    chain = replicate.Chain(writers=testbed.cores("client"), compress=True)
-    return chain.task(testbed, CHAIN_WINDOW_US), lambda outcome: replicate.result_of(outcome).gbps
+    return replicate.planned_task(
+        testbed, CHAIN_WINDOW_US
+    ), lambda outcome: replicate.result_of(outcome).gbps
 
 
 def main(arguments: list[str]) -> None:

@@ -8,15 +8,22 @@ import random
 import subprocess
 import sys
 from pathlib import Path
+from statistics import mean
 from typing import Any
 
 import yaml
 
+from nictune.harness import folder as names
+from nictune.harness.files import read_document
 from nictune.harness.sim.cards import load_card
 from nictune.harness.sim.schema import Hardware
+from nictune.models.audit import Audit
 
 PEAK_TOLERANCE = 0.05
 COLLAPSE_TOLERANCE = 0.25
+MAX_MEAN_REGRET = 0.03
+MAX_SHARE_OF_RUNS = 0.2
+BAD_DEFAULT_REGRET = 0.2
 
 
 def draw_card(seed: int) -> dict[str, Any]:
@@ -75,7 +82,7 @@ def is_right(card: Hardware, name: str, found: float | None, truth: float | None
 def check(file: Path, run: Path) -> int:
     """Prints each answer, and returns the number that are wrong."""
     card, wrong = load_card(str(file)).hardware, 0
-    findings = json.loads((run / "models.json").read_text())["findings"]
+    findings = json.loads((run / names.MODELS).read_text())["findings"]
     for name, path, op, truth in questions(card):
         values = [
             f["value"] for f in findings if (f["name"], f["path"], f["op"]) == (name, path, op)
@@ -88,8 +95,31 @@ def check(file: Path, run: Path) -> int:
     return wrong
 
 
+def check_audits(runs: list[Path]) -> int:
+    """Prints each card's figures, and returns the number of aims that are missed."""
+    regrets, shares, worst_defaults = [], [], []
+    for run in runs:
+        audit = read_document(run / names.AUDIT, Audit)
+        regrets.append(audit.mean_regret)
+        shares.append(audit.runs["tuner"] / audit.runs["audit"])
+        worst_defaults.append(max(one.default_regret for one in audit.settings.values()))
+        print(
+            f"{run.name} regret {regrets[-1]:.1%} from {shares[-1]:.1%} of the audit's runs; "
+            f"the worst default's is {worst_defaults[-1]:.0%}"
+        )
+    bad_defaults = sum(regret >= BAD_DEFAULT_REGRET for regret in worst_defaults)
+    aims = {
+        f"mean regret {mean(regrets):.2%}": mean(regrets) <= MAX_MEAN_REGRET,
+        f"at most {max(shares):.1%} of an audit's runs": max(shares) <= MAX_SHARE_OF_RUNS,
+        f"{bad_defaults} of {len(runs)} cards have a bad default": 2 * bad_defaults >= len(runs),
+    }
+    for words, is_met in aims.items():
+        print("right" if is_met else "WRONG", words)
+    return sum(not is_met for is_met in aims.values())
+
+
 def main(folder: str, count: str, first_seed: str = "1", *options: str) -> int:
-    wrong = 0
+    wrong, runs = 0, []
     Path(folder).mkdir(parents=True, exist_ok=True)
     for seed in range(int(first_seed), int(first_seed) + int(count)):
         file, run = Path(folder, f"card{seed}.yaml"), Path(folder, f"card{seed}")
@@ -105,6 +135,9 @@ def main(folder: str, count: str, first_seed: str = "1", *options: str) -> int:
         ]
         subprocess.run([*tune, *options], check=True)
         wrong += check(file, run)
+        runs.append(run)
+    if "--audit" in options:
+        wrong += check_audits(runs)
     return int(wrong > 0)
 
 

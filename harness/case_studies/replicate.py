@@ -64,6 +64,12 @@ class Chain:
         return self.workload.task(testbed, window_us, shared_cores=shared, **more)
 
 
+def planned_task(testbed: Testbed, window_us: int) -> Task:
+    """The workload that workflows/plans/replicate.yaml describes."""
+    writers, backups = testbed.cores("client", "host", "soc"), min(2, len(testbed.clients))
+    return Chain(MIX, writers, backups, compress=True).task(testbed, window_us)
+
+
 def mix_settings(
     shares: Mapping[str, float], budget_gbps: float | None = None
 ) -> dict[str, float | None]:

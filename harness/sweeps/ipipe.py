@@ -127,3 +127,7 @@ def points(testbed: Testbed, effort: Effort) -> Iterator[Task]:
         yield from _soc_points(testbed, effort)
         yield from _dma_points(testbed, effort)
         yield from _accel_points(testbed, effort)
+    # A client inflates for `replicate` when it is a backup, which limits that app's mix.
+    for size in effort.accel_sizes[-2:] if testbed.has_soc and testbed.rdma else ():
+        point = accel_point(testbed, "accel", "inflate", "core", size=size, batch=1, depth=1)
+        yield point | {"path": "client", "clients": 1}

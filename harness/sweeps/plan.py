@@ -8,14 +8,12 @@ from nictune.harness.sweeps import ipipe, offpath
 from nictune.harness.sweeps.points import timed
 from nictune.harness.testbed import Testbed
 
-TOLERANCE = 0.03
 # Soft-RoCE takes about a hundred times as long over a request as a card.
 SOFTWARE_RDMA_WINDOW_FACTOR = 3
 
 
 # A setting follows from these few points alone, and they are quick, so they get more repeats.
 KNOB_PROBES = ("doorbell", "depth", "skew")
-KNOB_REPS_FACTOR = 3
 
 
 @dataclass(frozen=True)
@@ -24,12 +22,14 @@ class Pace:
     min_reps: int
     max_reps: int
     budget_s: float  # for every 1000 points, or fewer
+    tolerance: float = 0.03
+    knob_reps_factor: int = 3
 
 
 FULL = Pace(window_us=10_000, min_reps=5, max_reps=15, budget_s=95)
 QUICK = Pace(window_us=3_000, min_reps=3, max_reps=6, budget_s=14)
-# Virtual time has no drift or outlier for a long window to average out.
-SIMULATED = Pace(window_us=40, min_reps=3, max_reps=5, budget_s=1e9)
+# Virtual time has no drift or outlier for long windows and further repeats to average out.
+SIMULATED = Pace(40, min_reps=3, max_reps=5, budget_s=1e9, tolerance=0.12, knob_reps_factor=2)
 # The same on every computer, since a task's seed follows from its place in its job.
 SIMULATED_SHARDS = 4
 
@@ -69,7 +69,7 @@ class Plan:
             groups=groups,
             min_reps=pace.min_reps,
             max_reps=pace.max_reps,
-            tolerance=TOLERANCE,
+            tolerance=pace.tolerance,
             budget_s=pace.budget_s * budget_share * max(1, len(groups) / 1000),
         )
 
@@ -87,7 +87,7 @@ class Plan:
         jobs = [self._job("probes", (p for p in points if p["probe"] not in KNOB_PROBES))]
         if rdma:
             knobs = self._job("knobs", (p for p in points if p["probe"] in KNOB_PROBES))
-            reps = KNOB_REPS_FACTOR * knobs.min_reps
+            reps = self._pace.knob_reps_factor * knobs.min_reps
             jobs.append(knobs.model_copy(update={"min_reps": reps, "max_reps": reps}))
         if rdma and rdma.has_perftest:
             pairs = offpath.crosscheck_pairs(self.testbed, rdma)

@@ -1,5 +1,10 @@
 #include <hs.h>
+#include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include "core.h"
 
@@ -7,6 +12,14 @@ struct scanner {
 	hs_database_t *database;
 	hs_scratch_t *scratch;
 };
+
+/* Compiling takes longer than a measurement, and every run of a sweep has the same patterns. */
+static struct {
+	pthread_mutex_t lock;
+	XXH64_hash_t patterns;
+	char *serialized;
+	size_t len;
+} last = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void close_regex(void *state)
 {
@@ -37,6 +50,27 @@ static int compile(const struct nt_queue_conf *conf, struct nt_error *error, hs_
 	return err;
 }
 
+static int compile_or_recall(const struct nt_queue_conf *conf, struct nt_error *error,
+			     hs_database_t **out)
+{
+	XXH64_hash_t patterns = 0;
+	int err = 0;
+
+	for (unsigned i = 0; i < conf->pattern_count; i++)
+		patterns = XXH64(conf->patterns[i], strlen(conf->patterns[i]), patterns);
+	pthread_mutex_lock(&last.lock);
+	if (last.serialized && last.patterns == patterns) {
+		err = hs_deserialize_database(last.serialized, last.len, out) ? -ENOMEM : 0;
+	} else if (!(err = compile(conf, error, out))) {
+		free(last.serialized);
+		last.patterns = patterns;
+		if (hs_serialize_database(*out, &last.serialized, &last.len))
+			last.serialized = NULL;
+	}
+	pthread_mutex_unlock(&last.lock);
+	return err;
+}
+
 static int open_regex(const struct nt_queue_conf *conf, struct nt_error *error, void **state)
 {
 	struct scanner *scanner = calloc(1, sizeof(*scanner));
@@ -44,7 +78,7 @@ static int open_regex(const struct nt_queue_conf *conf, struct nt_error *error, 
 	if (!scanner)
 		return -ENOMEM;
 
-	int err = compile(conf, error, &scanner->database);
+	int err = compile_or_recall(conf, error, &scanner->database);
 
 	if (!err && hs_alloc_scratch(scanner->database, &scanner->scratch))
 		err = -ENOMEM;
