@@ -13,6 +13,7 @@ MTU_BYTES = 1500
 FULL_DEPTH = 256
 GATHERED_PIECES = 8
 BATCHES = (1, 8, 32)
+CORE_BATCHES = (1, 32)  # a batch saves a core little
 MAX_DMA_BYTES_IN_FLIGHT = 16 * MIB
 
 
@@ -113,7 +114,7 @@ def _dma_points(testbed: Testbed, effort: Effort) -> Iterator[Task]:
 
 def _accel_points(testbed: Testbed, effort: Effort) -> Iterator[Task]:
     for op, engine, size in product(ACCELERATORS, ("device", "core"), effort.accel_sizes):
-        batches = effort.device_batches if engine == "device" else BATCHES
+        batches = effort.device_batches if engine == "device" else CORE_BATCHES
         # Text as short as that deflates to a stored block, whose inflation is only a copy.
         for batch in () if op == "inflate" and size < 256 else batches:
             yield accel_point(testbed, "accel", op, engine, size=size, batch=batch, depth=batch)

@@ -37,7 +37,7 @@ class Effort:
 FULL = Effort(
     sizes=(8, *(64 * 4**n for n in range(6))),
     large_step=4,
-    mtu_multiples=tuple(range(3, 49)),
+    mtu_multiples=(*range(3, 24), *range(24, 49, 2)),
     doorbells=(1, 2, 4, 8, 16, 32, 64),
     depths=tuple(2**n for n in range(9)),
     ranges=(64, 256, *(KIB * 3**n // 2 * 3 for n in range(5)), MIB, 8 * MIB, 64 * MIB),
