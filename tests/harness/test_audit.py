@@ -9,13 +9,19 @@ from nictune.harness.audit import Auditor
 from nictune.harness.jobs import Outcome
 from nictune.harness.report.audit_tables import audit_tables
 from nictune.harness.sweeps.plan import Plan
-from nictune.models.audit import every_value
+from nictune.models.audit import every_value, with_share
 from nictune.models.settings import DEFAULTS, SETTINGS
 
 
 def rate(task):
     """Best with a doorbell of 16, where it is twice that of a doorbell of 1 or 31."""
     return max(0.1, 2 - abs(task["doorbell"] - 16) / 15) if task["probe"] == "doorbell" else 1
+
+
+def mixed_rate(task):
+    """A3 is best at 40 %, and A2 cannot run."""
+    shares = task.get("settings", {}) if task.get("alternative") == "mix" else {}
+    return None if shares.get("mix.rkvs.a2") else 2 - abs(shares.get("mix.rkvs.a3", 0) - 0.4)
 
 
 def audit_of(doorbell, noise):
@@ -49,6 +55,31 @@ def test_regret_is_the_share_of_the_best_rate_that_is_given_up():
         "16",
         "20.0 %",
     ]
+
+
+def test_a_mix_is_judged_by_the_shares_that_can_run():
+    def run(jobs, _title):
+        tasks = [task for job in jobs for (task,) in job.groups]
+        return [
+            ("", Outcome(task, 0, {"client": {task["watch"]: rate}}, {}, None if rate else "no"))
+            for task, rate in zip(tasks, map(mixed_rate, tasks), strict=True)
+        ]
+
+    tuned = DEFAULTS | {"mix.rkvs.a1": 0.5, "mix.rkvs.a4": 0.5}
+    audit = Auditor(Plan(card_testbed(), True, 1), tuned, run).audit(tuner_runs=7)
+    found = audit.settings["mix.rkvs.a3"]
+    assert (found.chosen, found.best, found.regret) == (0, 0.4, 0.2)
+    assert audit.settings["mix.rkvs.a2"].candidates == 1
+    assert {name.partition(".")[0] for name in audit.skipped} == {"scheduler", "budget_gbps"}
+
+
+@pytest.mark.parametrize(
+    ("before", "after"), [((0.5, 0.1, 0.4), (0.2, 0.16, 0.64)), ((1, 0, 0), (0.2, 0.4, 0.4))]
+)
+def test_the_other_shares_make_up_the_rest(before, after):
+    names = [f"mix.replicate.a{n}" for n in (1, 2, 3)]
+    settings = DEFAULTS | dict(zip(names, before, strict=True))
+    assert with_share(settings, names[0], 0.2) == DEFAULTS | dict(zip(names, after, strict=True))
 
 
 def test_the_luckiest_of_many_equal_values_is_not_taken_for_better():

@@ -129,6 +129,13 @@ def test_a_users_card_extends_a_shipped_one(card, extends):
         card("noise: 0", extends)
 
 
+@pytest.mark.parametrize("name", shipped_names())
+def test_the_manual_counts_each_cards_bases(name):
+    bases = [one.basis for one in load_card(name).parameters.values()]
+    counts = " | ".join(str(bases.count(basis)) for basis in ("input", "source", "assumed"))
+    assert re.search(rf"\| `{name}` \|.*\| {counts} \|", MANUAL.read_text())
+
+
 def test_the_manuals_examples_load_and_its_tables_are_whole(tmp_path):
     manual = MANUAL.read_text()
     for number, example in enumerate(re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)):

@@ -55,6 +55,17 @@ def test_each_alternative_takes_its_own_paths(build):
         assert total(outcome, f"gets_{name}") == total(outcome, "answers") > 1000
 
 
+def test_datagrams_carry_only_what_reads_nothing_from_the_soc():
+    testbed = card_testbed(clients__count=3, clients__cores=2, nic__mops=4, noise=0)
+    tasks = [
+        brief(name, rkvs.Store(Ycsb(RECORDS), always_hits=True), testbed, datagrams=flag, laps=4)
+        for name in ("a5", "a5_read")
+        for flag in (False, True)
+    ]
+    sent, as_datagrams, read, still_read = map(total, run(tasks, testbed=testbed))
+    assert (as_datagrams / sent, still_read / read) == pytest.approx((2, 1), rel=0.1)
+
+
 @pytest.mark.parametrize(
     ("card", "settings"), [({"dma": None}, {}), ({}, {"dma_min_bytes.soc-host.dma_read": None})]
 )

@@ -77,6 +77,41 @@ def test_a_read_of_the_host_passes_the_switch_twice():
     assert latencies[1] - latencies[0] == pytest.approx(2, rel=0.02)
 
 
+def test_waiting_for_a_doorbell_costs_the_soc_rate_and_no_latency():
+    def found(waits):
+        testbed = quiet(soc__doorbell_waits=waits)
+        alone = rdma_point(testbed, "rdma", "soc-host", "read", 64)
+        queued = rdma_point(testbed, "rdma", "soc-host", "read", 64, depth=64, batch=16)
+        return measure(testbed, alone, "latency_p50_us"), 1 / measure(testbed, queued, "mops")
+
+    card = load_card("bluefield2").hardware
+    there_and_back_us = 2 * (card.soc.link_ns + card.pcie.switch_ns) / 1000
+    (waiting_latency_us, waiting_us), (latency_us, posting_us) = found(True), found(False)
+    assert waiting_latency_us == pytest.approx(latency_us, rel=0.01)
+    assert waiting_us - posting_us == pytest.approx(there_and_back_us, rel=0.03)
+
+
+def test_datagrams_cost_the_nic_half_as_much_as_acknowledged_sends():
+    testbed = quiet(nic__mops=2, nic__dma_tags=1024)
+    points = (
+        rdma_point(testbed, "rdma", "client-host", "send", 64, **RATE, connection=connection)
+        for connection in ("rc", "ud")
+    )
+    assert [measure(testbed, one, "mops") for one in points] == pytest.approx([1, 2], rel=0.03)
+
+
+def test_the_dma_engine_overlaps_requests_but_not_the_parts_of_one():
+    def found(metric, depth, **changes):
+        testbed = quiet(dma__gbps=8, **changes)
+        shape = {"size": 1000, "batch": 1, "depth": depth, "pieces": 1}
+        return measure(testbed, dma_point(testbed, "dma_read", "device", **shape), metric)
+
+    assert found("gbps", 16, dma__op_ns=900) == pytest.approx(8, rel=0.02)
+    assert found("gbps", 16, dma__op_ns=2000) == pytest.approx(4, rel=0.02)
+    slow_us, fast_us = (found("latency_p50_us", 1, dma__op_ns=ns) for ns in (900, 0))
+    assert slow_us - fast_us == pytest.approx(0.9, rel=0.03)
+
+
 def test_skew_costs_only_without_ddio():
     def rate(range_bytes, **changes):
         testbed = quiet(**changes)

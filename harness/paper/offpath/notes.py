@@ -9,12 +9,13 @@ METHOD = (
     "A simulation has the paper's 11 clients and 24 host cores, and almost no noise. Its clients "
     "have 4 cores for the probes and 12 for gets, and its network has RoCE's headers, where the "
     "paper's is InfiniBand. The case studies are nictune's own apps, in place of LineFS and "
-    "DrTM-KV. The two backups are servers like the host.",
+    "DrTM-KV. The two backups are servers like the host, and gets are sent as datagrams.",
     "The simulator's mechanisms were written with the paper's results known. No parameter comes "
-    "from a prediction, but two mechanisms were chosen among several because they give the "
-    "paper's effects: a NIC's cores wait for PCIe, and the soc's DRAM is faster over a wide range "
-    "than over 48 KB. So the rates of small requests and of gets are weaker evidence than a blind "
-    "prediction would be.",
+    "from a prediction, but several mechanisms were chosen because they give the paper's "
+    "effects: a NIC's cores wait for PCIe, and spend half as long on a datagram; the soc's DRAM is "
+    "faster over a wide range than over 48 KB; its cores wait for their doorbells; the DMA engine "
+    "overlaps its requests; and a writer's core pays for its digest. So the rates of small "
+    "requests, doorbells, replication and gets are weaker evidence than a blind prediction.",
 )
 
 MISSES = {
@@ -26,11 +27,6 @@ MISSES = {
         "The soc is 400 ns nearer to the NIC, there and back, and its cost for a message comes "
         "from its rate in batches. Likely, a lone message costs it far more: it has no DDIO, and "
         "nothing then hides its cache misses."
-    ),
-    "offpath.doorbell-soc": (
-        "Eight simulated cores ring their doorbells side by side, and so nearly reach the soc's "
-        "posting limit without batches; Figure 10 shows that one core alone gains more. Likely, a "
-        "real soc's doorbells wait for each other."
     ),
     "offpath.doorbell-host": (
         "The host's 24 cores reach its posting limit either way, and the simulated limit is the "
@@ -49,14 +45,9 @@ MISSES = {
         "that half idle. Likely, they really meet inside the switch or the root complex."
     ),
     "offpath.a2": (
-        "The simulated DMA engine is calibrated at 4 KiB, and in large chunks it outruns the "
-        "network. Likely, the real one does not, and LineFS also digests its log on the soc's "
+        "A2 reaches the DMA engine's rate, which is calibrated with reads and writes together. "
+        "Likely, one direction alone is slower, and LineFS also applies its log on the soc's "
         "cores, which replicate does not."
-    ),
-    "offpath.a3": "A2 already fills the network (see offpath.a2), so A3 has nothing to gain.",
-    "offpath.a2a3": (
-        "A2 + A3 fills the network, which the paper's never does. Likely, LineFS's own work on "
-        "the host and the soc limits it first."
     ),
     "offpath.kv-a5-lat": (
         "Likely, a lone message costs the soc far more than one in a batch (see "
@@ -66,13 +57,8 @@ MISSES = {
         "A get is two reads, and the simulated NIC's cores bind. Likely, they wait less for the "
         "soc's memory than the switch's delay suggests."
     ),
-    "offpath.kv-a4a5": (
-        "A4 alone fills the simulated NIC's cores, so a get by A5 mostly displaces one by A4. "
-        "Likely, a real NIC's waits for the host and for the soc partly overlap."
-    ),
     "offpath.kv-gain": (
-        "A4 + A5 falls short (see offpath.kv-a4a5), and the simulated plain NIC serves more gets "
-        "than the 54 Mop/s that the paper's figures imply."
+        "The simulated plain NIC serves two reads at its full rate, and so far more gets than the "
+        "54 Mop/s that the paper's figures imply. Likely, something else limits the paper's."
     ),
-    "offpath.kv-gain-a1": "A4 + A5 falls short (see offpath.kv-a4a5).",
 }

@@ -108,8 +108,13 @@ static void regex_counts_the_matches_of_every_pattern(void **state)
 	struct nt_op op = {.src = input};
 
 	op.len = (uint32_t)(stpcpy((char *)input, "a1 b2 a3") - (char *)input);
-	if (run_once((struct nt_queue_conf){NT_OP_REGEX, 0, {0}, patterns, 2}, &op))
-		assert_int_equal(op.produced, 5);
+	/* The same patterns need not be compiled again, but others must. */
+	for (unsigned turn = 0; turn < 4; turn++) {
+		unsigned count = turn < 2 ? 2 : 1;
+
+		if (run_once((struct nt_queue_conf){NT_OP_REGEX, 0, {0}, patterns, count}, &op))
+			assert_int_equal(op.produced, count == 2 ? 5 : 2);
+	}
 }
 
 /* Some devices need a transform for each operation in flight. */
