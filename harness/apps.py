@@ -153,10 +153,12 @@ def _rkvs_task(options: Options) -> Callable[[Testbed], Task]:
     store = rkvs.Store(read_ycsb(options.workload)) if options.workload else rkvs.PAPER
 
     def task(testbed: Testbed) -> Task:
-        # A simulated millisecond already has tens of thousands of requests.
         is_brief = testbed.simulated_card and not options.seconds
-        window_us = 1000 if is_brief else options.window_us(testbed)
-        return rkvs.peak_task(testbed, alternative, store, window_us=window_us)
+        window_us = store.simulated_window_us if is_brief else options.window_us(testbed)
+        # The tuned mix is planned for gets, and would send every update through the soc.
+        mix_suits = testbed.has_soc and (options.alternative or not store.workload.update_share)
+        own = "a1" if alternative == rkvs.MIX and not mix_suits else alternative
+        return rkvs.peak_task(testbed, own, store, window_us=window_us)
 
     return task
 

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from nictune.harness.jobs import Job, Outcome, Task
 from nictune.harness.judges import Judge, Judges
 from nictune.harness.sweeps import plan
 from nictune.models import audit
-from nictune.models.audit import Audit, Rates, Regret
+from nictune.models.audit import DEFAULT, Audit, Candidate, Rates, Regret
 from nictune.models.settings import DEFAULTS, SETTINGS, Value
 
 
@@ -62,36 +62,39 @@ class Auditor:
                 rates[json.dumps(outcome.task)].append(sum(values))
         return dict(rates)
 
+    def _tasks(self, name: str, candidate: Candidate) -> list[tuple[str, Task]]:
+        judge = self._judges[name]
+        if candidate == DEFAULT:
+            return judge.default_tasks or judge.tasks(DEFAULTS[name])
+        return judge.tasks(candidate)
+
     def _measure(
-        self, stage: str, reps: Repeats, wanted: Mapping[str, list[Value]]
-    ) -> tuple[dict[str, dict[Value, Rates]], int]:
-        """The settings whose chosen and default values both ran, and the number of runs."""
-        tasks = {(n, v): self._judges[n].tasks(v) for n, values in wanted.items() for v in values}
+        self, stage: str, reps: Repeats, wanted: Mapping[str, Iterable[Candidate]]
+    ) -> tuple[dict[str, dict[Candidate, Rates]], int]:
+        """The settings whose chosen value and default both ran, and the number of runs."""
+        tasks = {(n, c): self._tasks(n, c) for n, own in wanted.items() for c in (*own, DEFAULT)}
         rates = self._rates(stage, reps, [pair for own in tasks.values() for pair in own])
-        found: dict[str, dict[Value, Rates]] = defaultdict(dict)
+        found: dict[str, dict[Candidate, Rates]] = defaultdict(dict)
         for (name, value), own in tasks.items():
             if all(repeats := [rates.get(json.dumps(task), []) for _, task in own]):
                 found[name][value] = repeats
-        judged = {n: by for n, by in found.items() if {self.tuned[n], DEFAULTS[n]} <= by.keys()}
+        judged = {n: by for n, by in found.items() if {self.tuned[n], DEFAULT} <= by.keys()}
         return judged, sum(map(len, rates.values()))
 
     def audit(self, tuner_runs: int) -> Audit:
         wanted = {name: audit.every_value(name, self.tuned[name]) for name in self._judges}
         reps = QUICK_SWEEP_REPS if self.sweep.quick else SWEEP_REPS
         swept, sweep_runs = self._measure("sweep", reps, wanted)
-        finalists = {
-            name: list(dict.fromkeys([self.tuned[name], audit.best_of(own), DEFAULTS[name]]))
-            for name, own in swept.items()
-        }
+        finalists = {name: (self.tuned[name], audit.best_of(own)) for name, own in swept.items()}
         fresh, final_runs = self._measure("finalists", FINAL_REPS, finalists)
         settings = {
             name: Regret(
                 chosen=self.tuned[name],
-                best=audit.best_of(own),
+                best=DEFAULTS[name] if (best := audit.best_of(own)) == DEFAULT else best,
                 regret=audit.regret(own, self.tuned[name]),
-                default_regret=audit.regret(own, DEFAULTS[name]),
+                default_regret=audit.regret(own, DEFAULT),
                 judged_by=self._judges[name].words,
-                candidates=len(swept[name]),
+                candidates=len(swept[name].keys() - {DEFAULT}),
             )
             for name, own in fresh.items()
         }

@@ -1,6 +1,6 @@
 """A run's folder: the latest results on top, their journal, and earlier results in history/."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -98,9 +98,9 @@ class RunFolder:
         with held:
             yield
 
-    def archive(self) -> Path | None:
+    def archive(self, names: Iterable[str] = (*RESULTS, MARKDOWN, PLOTS)) -> Path | None:
         """Move any results into history/, where they stay a run's folder."""
-        present = [name for name in (*RESULTS, MARKDOWN, PLOTS) if (self.path / name).exists()]
+        present = [name for name in names if (self.path / name).exists()]
         if not present:
             return None
         archive = self.path / "history" / str(_last_number(self.path / "history") + 1)

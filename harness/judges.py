@@ -12,11 +12,11 @@ from nictune.harness.sweeps import offpath, plan
 from nictune.harness.sweeps.points import KIB, accel_point, rdma_point
 from nictune.harness.testbed import Testbed
 from nictune.models.audit import with_share
-from nictune.models.settings import BUDGET, RDMA_SETTINGS, Value
+from nictune.models.settings import BUDGET, DEFAULTS, RDMA_SETTINGS, Value
 
 APP_WINDOW_US = 40_000
 CHAIN_WINDOW_US = 60_000  # it is timed with its start and its drain
-GETS_WINDOW_US = 2_000  # in a simulation, where it is still thousands of gets
+SIMULATED_GETS_WINDOW_US = 100  # which is still thousands
 BATCH_SIZES = (256, KIB, 4 * KIB, 16 * KIB)
 # A threshold is only as well judged as these lie close.
 THRESHOLD_SIZES = tuple(int(size) for size in np.geomspace(256, 32 * KIB, 29).round())
@@ -27,6 +27,8 @@ WITHOUT_A_SOC = ("doorbell_batch.client", "rdma.depth", "min_range_bytes.host")
 class Judge:
     words: str
     tasks: Callable[[Value], list[tuple[str, Task]]]  # of a value, each with its program
+    # A share's default means nothing beside the other shares as tuned, so it takes theirs along.
+    default_tasks: list[tuple[str, Task]] | None = None
 
 
 @dataclass(frozen=True)
@@ -54,16 +56,20 @@ class Judges:
         """An alternative may need an engine that the card lacks."""
         app, testbed = name.split(".")[1], self.testbed
         if app == "rkvs":
-            short = {"window_us": workloads.window_on(testbed, GETS_WINDOW_US)}
-            task = rkvs.peak_task(testbed, rkvs.MIX, **short if testbed.simulated_card else {})
+            window_us = SIMULATED_GETS_WINDOW_US if testbed.simulated_card else APP_WINDOW_US
+            task = rkvs.peak_task(testbed, rkvs.MIX, window_us=window_us)
         else:
             task = replicate.planned_task(testbed, workloads.window_on(testbed, CHAIN_WINDOW_US))
 
-        def tasks(share: Value) -> list[tuple[str, Task]]:
-            settings = with_share(self.tuned, name, share or 0)
+        def tasks(settings: Mapping[str, Value]) -> list[tuple[str, Task]]:
             return [(app, task | {"settings": settings, "may_fail": True})]
 
-        return Judge(f"{app}, as in its plan", tasks)
+        default_mix = {n: v for n, v in DEFAULTS.items() if n.startswith(f"mix.{app}.")}
+        return Judge(
+            f"{app}, as in its plan",
+            lambda share: tasks(with_share(self.tuned, name, share or 0)),
+            tasks({**self.tuned, **default_mix}),
+        )
 
     def _accel_points(self, name: str, value: Value) -> Iterator[Task]:
         _, op, knob = name.split(".")

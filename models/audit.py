@@ -1,6 +1,7 @@
 """The tuner's regret: how much of a setting's best rate its choice gives up."""
 
 from collections.abc import Mapping, Sequence
+from typing import Final, Literal
 
 import numpy as np
 from pydantic import BaseModel
@@ -12,6 +13,8 @@ MAX_EVERY_VALUE = 256
 SHARE_STEPS = 25
 MAX_THRESHOLD_BYTES = 2**22  # no transfer or block is larger, so all above it are "never"
 
+DEFAULT: Final = "default"
+Candidate = Value | Literal["default"]
 # For one value of a setting: the repeats of each task that judges it.
 Rates = Sequence[Sequence[float]]
 
@@ -66,10 +69,10 @@ def score(rates: Rates) -> float:
     return float(np.exp(np.mean([np.log(np.maximum(own, 1e-12)).mean() for own in rates])))
 
 
-def best_of(swept: Mapping[Value, Rates]) -> Value:
+def best_of(swept: Mapping[Candidate, Rates]) -> Candidate:
     return max(swept, key=lambda value: score(swept[value]))
 
 
-def regret(fresh: Mapping[Value, Rates], value: Value) -> float:
+def regret(fresh: Mapping[Candidate, Rates], value: Candidate) -> float:
     """On fresh runs of the finalists, since the best of many noisy runs only seems that good."""
     return round(1 - score(fresh[value]) / score(fresh[best_of(fresh)]), 4)

@@ -47,9 +47,16 @@ def any_covers(series: Sequence[Series], size: float) -> bool:
     return any(one.curves[INTERVAL].covers(size) for one in series)
 
 
+def _octaves_outside(series: Series, size: float) -> float:
+    curve = series.curves[INTERVAL]
+    if curve.covers(size):
+        return 0
+    return float(np.log2(max(curve.sizes[0] / size, size / curve.sizes[-1])))
+
+
 def envelope(series: Sequence[Series], sizes: Sequence[float]) -> list[Rate]:
-    """At each size, the bandwidth of the best of these series that measured it."""
+    """At each size, the bandwidth of the best of these series that measured nearest to it."""
     logs, spreads = np.stack([one.log_values("gbps", sizes) for one in series], axis=1)
-    covered = np.array([[one.curves[INTERVAL].covers(s) for s in sizes] for one in series])
-    best: Floats = np.where(covered | ~covered.any(axis=0), logs, -np.inf).argmax(axis=0)
+    outside = np.array([[_octaves_outside(one, size) for size in sizes] for one in series])
+    best: Floats = np.where(outside == outside.min(axis=0), logs, -np.inf).argmax(axis=0)
     return [Rate(logs[int(row), at], spreads[int(row), at]) for at, row in enumerate(best)]

@@ -1,5 +1,6 @@
 """Tasks for the disaggregated key-value store (off-path paper, 5.2), and their results."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,6 +19,7 @@ COMBINED = "a4+a5"  # the first `a5_clients` use a5, and the rest a4
 ALTERNATIVES = (*SINGLE, COMBINED, MIX)
 MAX_CLIENTS = 16
 PPM = 10**6
+VERSION_BYTES, PADDING_BYTES, INDEXES_BYTES = 16, 64, 72  # about, for each record
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,18 @@ class Store:
     replicated: int = 16  # the hottest keys, which the soc has `replicas` times
     replicas: int = 8
     always_hits: bool = False  # ask only for cached keys, as the paper's Figure 17 does for A5
+
+    @property
+    def simulated_window_us(self) -> int:
+        """A millisecond has tens of thousands of gets, but the hottest key's queue fills slowly."""
+        return 10_000 if self.workload.update_share else 1000
+
+    def memory_bytes(self, threads: int) -> int:
+        """On all nodes together. With updates, each thread remembers every key's version."""
+        workload = self.workload
+        versions_bytes = VERSION_BYTES * threads * bool(workload.update_share)
+        copies_bytes = (1 + self.cached_share) * (workload.value_bytes + PADDING_BYTES)
+        return int(workload.records * (copies_bytes + INDEXES_BYTES + versions_bytes))
 
     def parameters(self) -> Task:
         workload = self.workload
@@ -60,6 +74,17 @@ def check_alternative(alternative: str) -> None:
         raise InputError(f"rkvs has no alternative {alternative!r}; use {', '.join(ALTERNATIVES)}")
 
 
+def _check_fits_here(store: Store, threads: int) -> None:
+    """A simulation holds every node's memory in one process."""
+    needed_gb = store.memory_bytes(threads) / 1e9
+    present_gb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 1e9
+    if needed_gb > present_gb / 2:
+        raise InputError(
+            f"simulating {store.workload.records} records takes {needed_gb:.3g} GB, over half of "
+            f"this computer's {present_gb:.3g} GB; lower recordcount"
+        )
+
+
 def _task(testbed: Testbed, alternative: str, store: Store, shape: Task) -> Task:
     check_alternative(alternative)
     if not testbed.rdma:
@@ -68,6 +93,8 @@ def _task(testbed: Testbed, alternative: str, store: Store, shape: Task) -> Task
         raise InputError(f"{alternative} needs a soc, and {testbed.name} has none")
     if not 1 <= shape["clients"] <= len(testbed.clients):
         raise InputError(f"{testbed.name} has 1 to {len(testbed.clients)} clients")
+    if testbed.simulated_card:
+        _check_fits_here(store, shape["clients"] * shape["threads"])
     pollers = {member.name: shape["threads"] for member in testbed.clients[: shape["clients"]]}
     if alternative not in ("a1", "a4", "a5_read") or store.workload.update_share:
         pollers["host" if alternative == "a1" else "soc"] = shape["server_threads"]

@@ -151,7 +151,12 @@ def run_command(
     tuning: Annotated[Path | None, Option(help="A tuning.json. Without one, the defaults.")] = None,
     force: Annotated[bool, Option("--force", help="Use a tuning from other hardware.")] = False,
     seconds: Annotated[
-        float | None, Option(min=0.01, max=3600, help="Length of the built-in load. [default: 2]")
+        float | None,
+        Option(
+            min=0.001,
+            max=3600,
+            help="Length of the built-in load: by default 2, or less in a simulation.",
+        ),
     ] = None,
     listen: Annotated[
         str | None, Option(metavar="HOST:PORT", help="kv: serve TCP clients until stopped.")

@@ -65,9 +65,10 @@ def _why_missed(paper: Paper, claim: Claim, evidence: Evidence) -> str:
         return "Likely, this testbed's cards, hosts or clients differ from the paper's."
     known = paper.misses.get(claim.id)
     own = [card.name for name, card in evidence.simulated.items() if card.name != name]
-    if own and not known:
-        return f"Likely, {own[0]} differs from the paper's card in what this depends on."
-    return f"The shipped card misses it too. {known}" if own else known or "No cause is known."
+    if own:
+        differs = f"Likely, {own[0]} differs from the paper's card in what this depends on."
+        return differs + " The shipped card misses it too." * bool(known)
+    return known or "No cause is known."
 
 
 def _calibrated(claim: Claim, evidence: Evidence) -> list[str]:

@@ -106,13 +106,6 @@ def _section(out: Path, paper: Paper, evidence: Evidence) -> Section:
     return Section(paper, evidence.source, testbeds, figures, paper.tables(evidence))
 
 
-def _clear(out: Path) -> None:
-    """What an earlier reproduction left would pass for this one's."""
-    (out / FIGURES).mkdir(exist_ok=True)
-    for path in (out / SENSITIVITY, *(out / FIGURES).glob("*-figure-[0-9][0-9].svg")):
-        path.unlink(missing_ok=True)
-
-
 def _render(**content: Any) -> str:
     here = Path(__file__).parent
     templates = Environment(
@@ -146,7 +139,7 @@ def write_results(
         kind: Counter[str](one.verdict for one in ran.values() if one.claim.kind == kind)
         for kind in get_args(Kind)
     }
-    _clear(out)
+    (out / FIGURES).mkdir(exist_ok=True)
     write_table(out / CLAIMS, CLAIM_COLUMNS, map(_claim_row, judged))
     write_table(out / POINTS, POINT_COLUMNS, _point_rows(evidence))
     if request.sensitivity:

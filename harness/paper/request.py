@@ -4,10 +4,13 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
+from nictune.harness.folder import REPORT
+
 CLAIMS = "claims.csv"
 POINTS = "points.csv"
 SENSITIVITY = "sensitivity.csv"
 FIGURES = "figures"
+RESULTS = (CLAIMS, POINTS, SENSITIVITY, FIGURES, REPORT)
 REQUEST = "reproduction.json"
 
 

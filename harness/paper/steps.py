@@ -7,6 +7,7 @@ from pathlib import Path
 from nictune.harness.doctor.checkup import insist_on_health
 from nictune.harness.errors import exit_on_error, say
 from nictune.harness.files import read_document, write_document
+from nictune.harness.folder import RunFolder
 from nictune.harness.paper import bench, sensitivity
 from nictune.harness.paper.evidence import Evidence, NotRunError
 from nictune.harness.paper.experiment import Experiment, Run
@@ -14,7 +15,7 @@ from nictune.harness.paper.measure import Extent, measure
 from nictune.harness.paper.paper import Paper
 from nictune.harness.paper.papers import PAPERS
 from nictune.harness.paper.reproduction import choices_of, papers_of
-from nictune.harness.paper.request import REQUEST, Request, run_path, variants_path
+from nictune.harness.paper.request import REQUEST, RESULTS, Request, run_path, variants_path
 from nictune.harness.sources import build_here
 from nictune.harness.testbed import Testbed
 from nictune.harness.testbeds.local import builds_dir
@@ -47,6 +48,8 @@ def begin(journal: Path, text: str) -> None:
     visits = {one.card_name: insist_on_health(one, True, request.install) for one in choices}
     if bench.is_simulated(request.testbed) and papers_of(request.paper):
         build_here(builds_dir())
+    if archive := RunFolder(Path()).archive(RESULTS):
+        say(f"The earlier results are now in {archive.absolute()}")
     write_document(journal / CHECKUP, bench.Checkup(visits=visits))
     write_document(journal / REQUEST, request)
 

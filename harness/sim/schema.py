@@ -142,11 +142,11 @@ class Accelerator(Part):
 
 
 class Accelerators(Part):
-    aes_gcm: Accelerator | None
-    sha256: Accelerator | None
-    deflate: Accelerator | None
-    inflate: Accelerator | None
-    regex: Accelerator | None
+    aes_gcm: Accelerator | None = None
+    sha256: Accelerator | None = None
+    deflate: Accelerator | None = None
+    inflate: Accelerator | None = None
+    regex: Accelerator | None = None
 
 
 class Hardware(Part):
@@ -157,5 +157,5 @@ class Hardware(Part):
     clients: Clients
     soc: Soc | None
     dma: Dma | None
-    accelerators: Accelerators
+    accelerators: Annotated[Accelerators, BeforeValidator(lambda own: {} if own is None else own)]
     noise: Annotated[float, Number, Field(ge=0, le=0.3)]

@@ -47,7 +47,7 @@ QUICK = Effort(
     device_batches=BATCHES,
 )
 # The probe really builds its cycle, which a simulation would spend most of its time on.
-SIMULATED_WORKING_SETS = tuple(4 * KIB * 2**n for n in range(15))
+SIMULATED_WORKING_SETS = tuple(4 * KIB * 2**n for n in range(16))
 # For Soft-RoCE, whose nodes may be emulated, and on which these say least.
 SLOW = replace(
     QUICK,

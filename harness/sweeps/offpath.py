@@ -82,7 +82,7 @@ def _curves(testbed: Testbed, rdma: Rdma, effort: Effort) -> Iterator[Task]:
         shapes = [{}, RATE, *(RATE | more for more in _requesters(testbed, path, effort is QUICK))]
         for (op, connection), shape in product(VERBS, shapes):
             largest = rdma.mtu_bytes if connection == "ud" else MAX_BYTES
-            # The rungs on the way up only show where the peaks level off, and those lie at the ends.
+            # The rungs on the way up only show whether the peaks, at either end, level off.
             sizes = (effort.sizes[0], effort.sizes[-1]) if shape in shapes[2:-1] else effort.sizes
             for size in sorted({min(size, largest) for size in sizes}):
                 yield rdma_point(testbed, "rdma", path, op, size, connection=connection, **shape)

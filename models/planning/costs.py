@@ -42,6 +42,13 @@ def _outside(series: list[Series], step: Step) -> list[str]:
     return [f"A {step.op} of {format_bytes(step.bytes)} is outside the sizes that were measured."]
 
 
+def _no_sooner(latency_us: float | None, series: list[Series], step: Step) -> float | None:
+    """Latency is timed only up to some size, and past a collapse that says nothing."""
+    if latency_us is None or not series:
+        return latency_us
+    return max(latency_us, 1 / best_mops(series, step.bytes))
+
+
 class Prices:
     """`capacities` gains an entry whenever a step meets a limit of its path's own."""
 
@@ -130,6 +137,9 @@ class Prices:
             raise UnmeasuredStepError(f"no rate of RDMA on {path} was measured")
         op = step.op if is_probed else _OPPOSITE.get(step.op, "")
         series = [] if step.path == "client-client" else self.measured.rated(path=path, op=op)
+        if step.op == "send" and series and step.bytes > rated_sizes(series)[-1]:
+            # A long message moves as a write does, and only writes were measured that far.
+            series = self.measured.rated(path=path, op="write") or series
         amounts = self._verb_amounts(step)
         notes = _outside(series, step)
         if series:
@@ -138,7 +148,7 @@ class Prices:
             notes.append(f"No {step.op} on {path} was measured, so the other verbs stand in.")
         if not self._requests(step.requester):
             notes.append(f"No request of the {step.requester} was timed, so another's stands in.")
-        return Cost(amounts, self._verb_latency_us(step, path), notes)
+        return Cost(amounts, _no_sooner(self._verb_latency_us(step, path), series, step), notes)
 
     def _on_core(self, step: Step) -> Cost:
         """The probes time one side's core, which is the soc's if there is one."""
@@ -160,7 +170,8 @@ class Prices:
         amounts[f"engine.{'dma' if is_dma else step.op}"] = 1 / best_mops(series, step.bytes)
         if self._requests(step.requester):
             amounts[f"{step.requester}.cores"] = self._post_us(step.requester, step.batch)
-        return Cost(amounts, self.measured.latency_us(step.bytes, **where), _outside(series, step))
+        latency_us = _no_sooner(self.measured.latency_us(step.bytes, **where), series, step)
+        return Cost(amounts, latency_us, _outside(series, step))
 
     def _operation(self, step: Step) -> Cost:
         if step.op == "compute":

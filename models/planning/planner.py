@@ -152,8 +152,9 @@ def _field(plan: Plan, prices: Prices) -> tuple[_Field, dict[str, str]]:
 
 def _unmet(plan: Plan, best: Mix) -> str:
     if not best.mops:
-        rules = "every max_share" + " and max_latency_us" * bool(plan.max_latency_us)
-        return f"no mix keeps to {rules}"
+        rules = ["every max_share"] * any(one.max_share < 1 for one in plan.alternatives.values())
+        rules += ["max_latency_us"] * bool(plan.max_latency_us)
+        return f"no mix keeps to {' and '.join(rules)}"
     if plan.wanted_mops and best.mops < FULL * plan.wanted_mops:
         return (
             f"the best mix serves {100 * best.mops / plan.wanted_mops:.3g} % of the demand, "

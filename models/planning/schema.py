@@ -27,6 +27,7 @@ PATHS_BY_OP: dict[str, tuple[str, ...]] = {
     **dict.fromkeys((*ACCELERATORS, "compute"), SIDES),
     "load": ("soc", "host"),
 }
+ATOMIC_BYTES = 8
 SMALLEST = 1e-9
 WITHIN_BUDGET = math.inf  # the limit `budget`, whose value only the measurements tell
 
@@ -97,6 +98,8 @@ class Step(_Part):
             raise ValueError(f"the path of {self.op} is one of: {', '.join(PATHS_BY_OP[self.op])}")
         if self.op == "compute" and (self.bytes or not self.core_us):
             raise ValueError("compute takes core_us, and no bytes")
+        if self.op == "atomic" and self.bytes != ATOMIC_BYTES:
+            raise ValueError(f"an atomic has {ATOMIC_BYTES} bytes")
         if self.op != "compute" and self.bytes < 1:
             raise ValueError(f"{self.op} needs bytes, at least 1")
         if not self.reliable and self.op != "send":

@@ -11,6 +11,7 @@ from nictune.models.settings import DMA_OPS
 
 RDMA_HEADER_BYTES = 16  # the address, key and length, in a message's first packet
 DESCRIPTOR_BYTES = 64  # a work request, or a completion
+CONTROL_BYTES = 64  # a message up to this size only steers, so even a budget of 0 allows it
 READ_REQUEST_BYTES = 512  # the usual MaxReadReq
 
 # A side's PCIe links: towards the NIC, and away from it.
@@ -79,7 +80,7 @@ def _verb(packets: Packets, step: Step) -> Iterator[Amounts]:
     ends = sum(side != "client" for side in (near, far))
     # A NIC's rate counts a packet together with its answer, which a datagram lacks.
     yield {"nic.cores": ends * _wire_packets(packets, step.bytes) / (1 if step.reliable else 2)}
-    if ends == 2 and step.op != "send":
+    if ends == 2 and (step.op != "send" or step.bytes > CONTROL_BYTES):
         yield {"host-soc.rdma": step.bytes * GBPS_PER_BYTE}
 
 

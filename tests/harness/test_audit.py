@@ -70,6 +70,10 @@ def test_a_mix_is_judged_by_the_shares_that_can_run():
     found = audit.settings["mix.rkvs.a3"]
     assert (found.chosen, found.best, found.regret) == (0, 0.4, 0.2)
     assert audit.settings["mix.rkvs.a2"].candidates == 1
+    tuned = DEFAULTS | {"mix.rkvs.a1": 0, "mix.rkvs.a3": 0.4, "mix.rkvs.a4": 0.6}
+    audit = Auditor(Plan(card_testbed(), True, 1), tuned, run).audit(tuner_runs=7)
+    # The default is A1 alone, and not what is left of the tuned mix without that share.
+    assert {audit.settings[f"mix.rkvs.a{n}"].default_regret for n in range(1, 6)} == {0.2}
     assert {name.partition(".")[0] for name in audit.skipped} == {"scheduler", "budget_gbps"}
 
 

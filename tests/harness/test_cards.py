@@ -66,6 +66,10 @@ def test_a_card_changes_only_what_it_states(card):
     assert changed(load_card("bluefield2"), "same", values).fingerprint == mine.fingerprint
 
 
+def test_all_accelerators_can_go_at_once(card):
+    assert not any(engine for _, engine in card("accelerators: null").hardware.accelerators)
+
+
 def test_a_part_can_be_added_and_shared_by_an_alias(card):
     engine = "{gbps: 7, op_ns: 1, batch_ns: 2, latency_ns: 3}"
     text = f"accelerators:\n  deflate: &zip {engine}\n  sha256: {{<<: *zip, gbps: 9}}"

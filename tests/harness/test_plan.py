@@ -65,6 +65,7 @@ def test_an_unmet_goal_fails_and_a_bad_file_is_refused(run, tmp_path):
         (READS + "goal: latency", "needs demand_mops"),
         (READS + "demand_gbps: 5", "needs request_bytes"),
         (READS.replace("read", "dma_read"), "the path of dma_read is one of: soc-host"),
+        (READS.replace("read", "atomic"), "an atomic has 8 bytes"),
         (READS.replace("64", "-1"), "steps.0.bytes"),
         (READS.replace("64", ".nan"), "steps.0.bytes"),
         ("alternatives: {a: {}}", "needs steps or uses"),

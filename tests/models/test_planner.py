@@ -125,6 +125,28 @@ def test_a_collapse_binds_though_no_link_is_full():
     assert (best.gbps, best.binds) == (approx(90, rel=0.02), ["path.client-host.read"])
 
 
+def test_a_collapse_lasts_past_the_largest_size_and_holds_for_sends_and_latency_too():
+    points = [*rdma.curve("client-host", "write"), *rdma.large("client-host", "write", 9e6)]
+    points += rdma.curve("client-host", "send")
+    points += [rdma.point("rdma", "client-host", "write", 64, {"latency_p50_us": 2}, depth=1)]
+    huge, on = 2**34, prices_of(points)
+    write, send = (
+        solved({"a": steps((op, "client-host", huge))}, on, request_bytes=huge).best
+        for op in ("write", "send")
+    )
+    assert (write.gbps, send.gbps) == approx((90, 90), rel=0.03)
+    assert write.latency_us == approx(1 / write.mops, rel=0.01)
+
+
+def test_sends_between_host_and_soc_keep_to_the_budget_unless_they_only_steer():
+    def found(size):
+        plan = {"limits": {"host-soc.rdma": "budget"}, "request_bytes": size}
+        return solved({"a": steps(("send", "soc-host", size))}, **plan)
+
+    assert found(CHUNK).best.gbps == approx(prices().budget.spare_gbps, rel=0.001)
+    assert "host-soc.rdma" not in found(40).resources
+
+
 def test_work_without_an_engine_falls_to_the_cores_and_unmeasured_work_is_left_out():
     found = solved(
         {op: steps((op, "soc", CHUNK)) for op in ("sha256", "regex")}, request_bytes=CHUNK
@@ -171,7 +193,8 @@ def test_goals_and_limits(plan, mops, latency_us):
 def test_a_goal_that_cannot_be_met_is_said_so():
     found = solved(CONTESTED, capacities=TEN_EACH, goal="latency", demand_mops=20)
     assert found.unmet == "the best mix serves 80 % of the demand, and fills x, y"
-    assert "max_latency_us" in solved(CONTESTED, capacities=TEN_EACH, max_latency_us=0.5).unmet
+    too_slow = solved(CONTESTED, capacities=TEN_EACH, max_latency_us=0.5)
+    assert too_slow.unmet == "no mix keeps to max_latency_us"
     assert "max_share" in solved({"a": {"uses": {"nic.cores": 1}, "max_share": 0.5}}).unmet
 
 

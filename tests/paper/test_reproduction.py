@@ -91,6 +91,11 @@ def test_claims_move_with_the_card(tmp_path, change, experiment, moved, unmoved)
         assert after[name].value == pytest.approx(before[name].value, rel=0.01)
 
 
+def test_a_card_without_a_collapse_has_no_bandwidth_after_it(tmp_path):
+    cards = own_card(tmp_path, "soc: {collapse_bytes: null}")
+    assert judge_paper(OFFPATH, evidence_of(cards, "large"))["offpath.collapsed-bw"].value is None
+
+
 def test_a_prediction_that_calibrates_the_card_becomes_an_input(tmp_path):
     cards = own_card(tmp_path, "soc: {link_ns: {value: 60, input: offpath.soc-read-lat}}")
     one = judge_paper(OFFPATH, evidence_of(cards, "latency"))["offpath.soc-read-lat"]
@@ -178,7 +183,12 @@ def test_a_testbed_without_rdma_gets_only_the_formulas(tmp_path, monkeypatch):
     assert ran == {("formula", "imported", "reproduced")}
     assert "needs an RDMA card with a soc" in rows["offpath.kv-a4"]["reason"]
     assert reproduction.journal() == journal
-    assert Reproduction.from_config({"out": "."}).journal() != journal
+    earlier, later = (tmp_path / "claims.csv").read_bytes(), Reproduction.from_config({"out": "."})
+    assert later.journal() != journal
+
+    steps.begin(journal, later.request.model_dump_json())
+    assert (tmp_path / "history/1/claims.csv").read_bytes() == earlier
+    assert not (tmp_path / "points.csv").exists()
 
 
 def test_the_workflow_judges_every_claim(tmp_path):

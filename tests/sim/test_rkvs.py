@@ -55,6 +55,21 @@ def test_each_alternative_takes_its_own_paths(build):
         assert total(outcome, f"gets_{name}") == total(outcome, "answers") > 1000
 
 
+def test_the_default_window_outlasts_the_filling_of_the_hottest_keys_queue():
+    store, testbed = Store(Ycsb(1000, update_share=0.5)), card_testbed()
+    task = peak_task(testbed, "a4", store, window_us=store.simulated_window_us)
+    longer = peak_task(testbed, "a4", store, window_us=3 * store.simulated_window_us)
+    outcome, settled = run([task, longer], testbed=testbed)
+    most_in_flight = task["clients"] * task["threads"] * task["depth"]
+    assert total(outcome) * rkvs.latency_us(outcome) <= most_in_flight
+    assert total(outcome) == pytest.approx(total(settled), rel=0.07)
+
+
+def test_a_store_that_this_computer_cannot_hold_is_refused():
+    with pytest.raises(InputError, match="lower recordcount"):
+        peak_task(TESTBED, "a1", Store(Ycsb(10**8, 4096, update_share=0.5)))
+
+
 def test_datagrams_carry_only_what_reads_nothing_from_the_soc():
     testbed = card_testbed(clients__count=3, clients__cores=2, nic__mops=4, noise=0)
     tasks = [

@@ -48,6 +48,25 @@ def test_a_collapse_is_found_only_where_there_is_one(run):
     assert finding(run, "collapse_bytes", "client-host", "read")["value"] is None
 
 
+def test_the_last_level_of_the_hosts_memory_is_dram(run):
+    load = {"op": "load", "path": "host", "bytes": 10**10}
+    (run / "load.yaml").write_text(json.dumps({"alternatives": {"a": {"steps": [load]}}}))
+    found = json.loads(nictune("plan", run / "load.yaml", "--models", run, "--json").stdout)
+    assert found["best"]["latency_us"] == pytest.approx(0.09, rel=0.2)
+
+
+def test_updates_keep_away_from_a_mix_that_is_planned_for_gets(run):
+    (run / "updates").write_text("recordcount=1000\nreadproportion=0.5\nupdateproportion=0.5\n")
+    card, tuning = f"sim:{run.parent / 'mine.yaml'}", run / "tuning.json"
+    command = ["run", "rkvs", "--testbed", card, "--tuning", tuning, "--seconds", 0.001, "--json"]
+    gets, updates = (
+        json.loads(nictune(*command, *more).stdout)["metrics"]["client"]
+        for more in ([], ["--workload", run / "updates"])
+    )
+    assert gets["sends"] + gets["soc_reads"] > 0
+    assert updates["gets_a1"] + updates["updates"] == updates["answers"]
+
+
 def test_without_an_engine_replicate_compresses_in_software(run):
     checks = json.loads((run / "verification.json").read_text())["checks"]
     assert {"plain", "deflate"} <= {one["workload"] for one in checks if one["tuned"] > 0}

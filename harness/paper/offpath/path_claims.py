@@ -73,6 +73,14 @@ def _knee_mb(experiment: str, op: str, series: str, sizes: Sequence[int]) -> Rea
     return read
 
 
+def _collapsed_gbps(e: Evidence) -> list[float]:
+    _knee_mb("large", "read", "soc-host", (FULL_BYTES, LADDER[-1]))(
+        e
+    )  # without one, the claim is not run
+    inside = ("host-soc", "soc-host")
+    return [e.at("large", op, path, LADDER[-1], "gbps") for op in ONE_SIDED for path in inside]
+
+
 def _skew(op: str) -> Reading:
     ranges = (paths.NARROW_BYTES, paths.WIDE_BYTES)
     return lambda e: [e.at("skew", op, "client-soc", span, "mops") for span in ranges]
@@ -127,11 +135,7 @@ INPUTS: dict[str, Reading] = {
     "offpath.skew-write": _skew("write"),
     "offpath.skew-read": _skew("read"),
     "offpath.large-read": _knee_mb("large", "read", "client-soc", LADDER),
-    "offpath.collapsed-bw": lambda e: [
-        e.at("large", op, path, LADDER[-1], "gbps")
-        for op in ONE_SIDED
-        for path in ("host-soc", "soc-host")
-    ],
+    "offpath.collapsed-bw": _collapsed_gbps,
     "offpath.post-rate": lambda e: [
         _small(e, "throughput", "read", (path, SNIC)) for path in ("soc-host", "host-soc")
     ],
