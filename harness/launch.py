@@ -70,14 +70,14 @@ def _stage(launch: Launch, scratch: Path) -> dict[str, Any]:
         whole, newline, _ = (path.read_bytes() if path.exists() else b"").rpartition(b"\n")
         files[path.name] = whole + newline
         write_atomically(path, files[path.name])
-    pack(files | {"lease": b""}, scratch / "files.sh")
+    pack(files | {"lease": b""}, scratch / "files.tar")
     # Ansible would read `{{` or `$` in a user's path as its own syntax.
     (scratch / "journals").symlink_to(launch.journals.resolve())
     return {
-        "nictune_sources": str(scratch / "sources.sh"),
-        "nictune_source_id": pack_sources(scratch / "sources.sh"),
+        "nictune_sources": str(scratch / "sources.tar"),
+        "nictune_source_id": pack_sources(scratch / "sources.tar"),
         "nictune_keeps_build": launch.keeps_build,
-        "nictune_files": str(scratch / "files.sh"),
+        "nictune_files": str(scratch / "files.tar"),
         "nictune_clean_up": CLEAN_UP,
         "nictune_lease_s": str(REMOTE_LEASE_S if launch.testbed.rdma else LEASE_S),
         "nictune_jobs": [

@@ -27,7 +27,8 @@ MAX_REASON_CHARACTERS = 250
 MAX_RESULT_BYTES = 2**30
 SSH_NOISE = (
     r"(?i)task failed: |failed to connect to the host via ssh: ?|.*UNKNOWN port 65535.*"
-    r"|(?s:@@@@.*(?=host key for))|(?s: In some cases, you may have been able.*)"
+    r"|(?s:@@@@.*(?=host key for))"
+    r"|data could not be sent to .*? over ssh[:.] ?"
 )
 
 Hosts = Mapping[str, Mapping[str, Any]]  # Ansible's variables, by node
@@ -130,7 +131,6 @@ class Playbook:
                 # ansible-runner would turn this off.
                 "ANSIBLE_HOST_KEY_CHECKING": os.environ.get("ANSIBLE_HOST_KEY_CHECKING", "True"),
                 "ANSIBLE_HOME": str(folder / "home"),
-                "ANSIBLE_REMOTE_TMP": str(folder / "remote"),
                 "LC_ALL": "C.UTF-8",
                 "MAX_EVENT_RES": str(MAX_RESULT_BYTES),
             },

@@ -13,30 +13,24 @@ from nictune.harness.errors import NictuneError, say
 from nictune.harness.paths import ROOT
 
 ROLES_DIR = ROOT / "playbooks" / "roles"
-UNPACK = b'#!/bin/sh\nset -e\nmkdir -p "$1"\ntail -n +6 "$0" | tar -xmf - -C "$1"\nexit\n'
 
 
-def pack(files: Mapping[str, bytes], script: Path) -> None:
-    """Write a script that unpacks the files, in order, into the folder that it is given.
-
-    Ansible copies and runs a script without Python, which takes seconds to start on a card.
-    """
-    with script.open("wb") as file:
-        file.write(UNPACK)
-        with tarfile.open(fileobj=file, mode="w|") as tar:
-            for name, content in files.items():
-                member = tarfile.TarInfo(name)
-                member.size, member.mode = len(content), 0o600
-                tar.addfile(member, io.BytesIO(content))
+def pack(files: Mapping[str, bytes], archive: Path) -> None:
+    """Write a tar file, from which the files are unpacked in this order."""
+    with tarfile.open(archive, "w") as tar:
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)
+            member.size, member.mode = len(content), 0o600
+            tar.addfile(member, io.BytesIO(content))
 
 
-def pack_sources(script: Path) -> str:
+def pack_sources(archive: Path) -> str:
     """Returns a name that changes whenever they do."""
     paths = [ROOT / "meson.build", ROOT / "meson_options.txt"]
     for folder in ("runtime", "probes"):
         paths += [p for p in (ROOT / folder).rglob("*") if p.suffix in (".c", ".h", ".build")]
-    pack({str(path.relative_to(ROOT)): path.read_bytes() for path in sorted(paths)}, script)
-    return hashlib.sha256(script.read_bytes()).hexdigest()[:12]
+    pack({str(path.relative_to(ROOT)): path.read_bytes() for path in sorted(paths)}, archive)
+    return hashlib.sha256(archive.read_bytes()).hexdigest()[:12]
 
 
 def run_script(role: str, *arguments: str) -> str:
@@ -51,14 +45,14 @@ def run_script(role: str, *arguments: str) -> str:
 def build_here(home: Path) -> Path:
     """Returns the folder of the programs."""
     with tempfile.TemporaryDirectory(prefix="nictune-") as scratch:
-        script = Path(scratch) / "sources.sh"
-        found = json.loads(run_script("check", str(home), pack_sources(script)))
+        archive = Path(scratch) / "sources.tar"
+        found = json.loads(run_script("check", str(home), pack_sources(archive)))
         if found["missing"]:
             raise NictuneError(
                 f"packages are missing; as root, run: apt-get install {found['missing']}"
             )
         if not found["built"]:
             say("Building the probes and apps")
-            subprocess.run(["sh", script, f"{scratch}/sources"], check=True)
-            run_script("build", f"{scratch}/sources", found["build"], found["pkg_config_path"])
+            subprocess.run(["tar", "-xmf", archive, "-C", scratch], check=True)
+            run_script("build", scratch, found["build"], found["pkg_config_path"])
     return Path(found["build"], "bin")

@@ -64,7 +64,7 @@ def node_variables(node: Node, host: Node) -> dict[str, Any]:
         return node.connection | variables
     # A question would wait for ever, since nobody sees it.
     words = [] if node.connection.keys() & PASSWORDS else ["-o", "BatchMode=yes"]
-    defaults: dict[str, Any] = {"ansible_remote_tmp": "/tmp"}
+    defaults: dict[str, Any] = {}
     if node.role == "soc" and _jumps(node):
         defaults["ansible_host"] = RSHIM_ADDRESS
         # All cards have one address, but each has its own key.

@@ -8,7 +8,7 @@
 #   nictune_owns_run_dir  false where it uses another node's folders
 #   nictune_has_journals  whether results are to be collected from it
 #   check_node            optionally, what the role `check` has found before
-# Everything goes through `raw` and `script`, so nodes need no Python.
+# Everything goes through `raw` and our `piped`, so nodes need no Python.
 - name: Run jobs on a testbed
   hosts: all
   any_errors_fatal: true

@@ -21,7 +21,6 @@ from nictune.harness.testbeds.inventory import Card
 CHECK_TASK = "Keep the answer"
 SURVEY_TASK = "Survey the node"
 TIMEOUT_S = 180
-INTERRUPT_GRACE_S = 5
 INSTALL_TIMEOUT_S = 1800
 
 
@@ -73,14 +72,11 @@ def _survey(card: Card, installs: bool) -> Playbook:
     }
     deadline_s = time.monotonic() + (INSTALL_TIMEOUT_S if installs else TIMEOUT_S)
     with catching_stop_signals() as caught, scratch_for(hosts) as scratch:
-        source_id = pack_sources(scratch.folder / "sources.sh")
+        source_id = pack_sources(scratch.folder / "sources.tar")
         variables = {"nictune_source_id": source_id, "nictune_install": installs}
         playbook = Playbook("survey.yml", scratch, hosts, variables)
         while not playbook.wait(0.1):
-            if caught:
-                # A task that is cancelled leaves its script on the node.
-                deadline_s = min(deadline_s, time.monotonic() + INTERRUPT_GRACE_S)
-            if time.monotonic() > deadline_s:
+            if caught or time.monotonic() > deadline_s:
                 playbook.cancel()
         if caught:
             raise KeyboardInterrupt

@@ -1,14 +1,14 @@
 ---
 - name: Copy the sources
-  ansible.builtin.script:
-    cmd: "{{ nictune_sources | quote }} {{ nictune_work_dir }}/sources"
-    executable: /bin/sh
+  piped:
+    src: "{{ nictune_sources }}"
+    cmd: mkdir {{ nictune_work_dir }}/sources && tar -xmf - -C {{ nictune_work_dir }}/sources
   changed_when: true
 
 - name: Build the probes and apps
-  ansible.builtin.script:
+  piped:
+    src: build.sh
     cmd: >-
-      build.sh {{ nictune_work_dir }}/sources {{ run_build | quote }}
-      {{ check_node.pkg_config_path | quote }}
-    executable: /bin/sh
+      set -- {{ nictune_work_dir }}/sources {{ run_build | quote }}
+      {{ check_node.pkg_config_path | quote }}; eval "$(cat)"
   changed_when: true

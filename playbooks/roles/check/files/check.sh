@@ -14,19 +14,38 @@ done
 for need in cc:gcc meson:meson ninja:ninja-build pkg-config:pkg-config; do
     command -v "${need%:*}" >/dev/null || missing="$missing ${need#*:}"
 done
+
+# pkg-config reads every package's file before it gives up on one, so it is asked only for the
+# optional packages that have a file.
+search=${PKG_CONFIG_PATH:-}:${PKG_CONFIG_LIBDIR:-$(pkg-config --variable pc_path pkg-config 2>/dev/null)}
+optional=
+IFS=:
+for name in libhs doca doca-common doca-dma doca-compress doca-aes-gcm doca-sha; do
+    for folder in $search; do
+        [ ! -e "$folder/$name.pc" ] || optional="$optional $name"
+    done
+done
+unset IFS
+
 for need in 'libdpdk >= 22.11:libdpdk-dev' hwloc:libhwloc-dev jansson:libjansson-dev \
     'libcrypto >= 3:libssl-dev' libibverbs:libibverbs-dev libisal:libisal-dev \
     libxxhash:libxxhash-dev; do
     versions="$versions $(pkg-config --modversion "${need%:*}" 2>/dev/null)" ||
         missing="$missing ${need#*:}"
 done
-for optional in libhs doca doca-common doca-dma doca-compress doca-aes-gcm doca-sha; do
-    versions="$versions $(pkg-config --modversion $optional 2>/dev/null)"
+for name in $optional; do
+    versions="$versions $name $(pkg-config --modversion "$name" 2>/dev/null)"
 done
 
-text() { printf %s "$1" | sed 's/[\\"]/\\&/g'; }
+text() {
+    case $1 in
+    *[\\\"]*) printf %s "$1" | sed 's/[\\"]/\\&/g' ;;
+    *) printf %s "$1" ;;
+    esac
+}
 
-build=${1:-${XDG_CACHE_HOME:-$HOME/.cache}/nictune/builds}/$2-$(echo "$versions" | cksum | cut -d' ' -f1)
+checksum=$(echo "$versions" | cksum)
+build=${1:-${XDG_CACHE_HOME:-$HOME/.cache}/nictune/builds}/$2-${checksum%% *}
 built=false
 [ ! -d "$build/bin" ] || built=true
 is_root=false

@@ -1,8 +1,8 @@
 ---
 - name: Look for the build tools, the libraries and an earlier build
-  ansible.builtin.script:
-    cmd: check.sh {{ nictune_home | quote }} {{ nictune_source_id }}
-    executable: /bin/sh
+  piped:
+    src: check.sh
+    cmd: set -- {{ nictune_home | quote }} {{ nictune_source_id }}; eval "$(cat)"
   register: check_script
   changed_when: false
 

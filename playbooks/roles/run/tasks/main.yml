@@ -23,9 +23,9 @@
       when: nictune_owns_run_dir and not run_is_built
 
     - name: Copy the jobs and the settings
-      ansible.builtin.script:
-        cmd: "{{ nictune_files | quote }} {{ nictune_run_dir }}"
-        executable: /bin/sh
+      piped:
+        src: "{{ nictune_files }}"
+        cmd: tar -xmf - -C {{ nictune_run_dir }}
       when: nictune_owns_run_dir
       changed_when: true
 

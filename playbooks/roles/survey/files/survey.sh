@@ -275,6 +275,17 @@ embedded_switch() {
     done
 }
 
+# pkg-config reads every package's file before it gives up on one, and most nodes have no DOCA.
+may_have_doca() {
+    ask pkg-config --variable pc_path pkg-config || return 0
+    search=${PKG_CONFIG_PATH:-}:${PKG_CONFIG_LIBDIR:-$answer}:
+    while [ -n "$search" ]; do
+        [ -e "${search%%:*}/doca-common.pc" ] || [ -e "${search%%:*}/doca.pc" ] && return
+        search=${search#*:}
+    done
+    return 1
+}
+
 doca() {
     for folder in "$root"/opt/mellanox/doca/lib/*/pkgconfig \
         "$root"/opt/mellanox/doca/lib64/pkgconfig; do
@@ -284,6 +295,7 @@ doca() {
         [ -e "$folder" ] && say mlx5_function "${folder##*/}"
     done
     has pkg-config || say failed pkg-config
+    may_have_doca || return
     ask pkg-config --modversion doca-common || ask pkg-config --modversion doca || return
     say doca/version "$answer"
     for library in dma compress aes-gcm sha; do
