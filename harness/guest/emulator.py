@@ -23,7 +23,8 @@ KERNEL_ARGUMENTS = (
     # Otherwise the kernel falls back to a timer that is slow to read, or panics on a busy computer.
     "tsc=reliable no_timer_check",
     # Hardening and self-tests cost much under emulation, and this guest has one user.
-    "mitigations=off init_on_alloc=0 cryptomgr.notests apparmor=0 audit=0 norandmaps",
+    "mitigations=off init_on_alloc=0 cryptomgr.notests norandmaps randomize_kstack_offset=0",
+    "lsm=capability audit=0 hardened_usercopy=off cgroup_disable=memory",
 )
 PANIC = re.compile(r"Kernel panic - not syncing: .*")
 

@@ -4,8 +4,9 @@ set -eu
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin
 cd /run/guest
 
-sh network.sh
 sh drivers.sh
+sh preload.sh
+sh network.sh
 
 # RDMA pins the memory that it registers.
 # shellcheck disable=SC3045
