@@ -52,3 +52,5 @@ fi
 echo "Installing nictune and the Python packages in uv.lock into .venv"
 # shellcheck disable=SC2086
 .tools/bin/uv sync --quiet --frozen --compile-bytecode --python "$python" $groups
+# uv leaves out the project's own modules, and Python may be set not to keep what it compiles.
+.venv/bin/python -m compileall -q harness models
