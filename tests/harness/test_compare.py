@@ -6,6 +6,8 @@ from command import assert_refused, nictune
 from corpus import CORPUS, needs_corpus
 from perftest_logs import SIZES, bandwidth, banner, card, latency
 
+from nictune.harness import comparison
+from nictune.harness.analysis import load_models
 from nictune.harness.comparison import compare_runs
 from nictune.harness.importers.merge import import_files
 from nictune.harness.importers.result import Defaults
@@ -27,7 +29,15 @@ def make_run(tmp_path):
 
 
 @pytest.mark.parametrize("noise", [0.01, 0.08])
-def test_noise_alone_is_seldom_flagged(make_run, noise):
+def test_noise_alone_is_seldom_flagged(make_run, noise, monkeypatch):
+    # No difference is found from the models, whose fitting would take half of the time.
+    fitted = []
+
+    def first_models(path):
+        fitted[:] = fitted or [load_models(path)]
+        return fitted[0]
+
+    monkeypatch.setattr(comparison, "load_models", first_models)
     flagged = [
         compare_runs(
             [make_run(f"a{n}", noise=noise), make_run(f"b{n}", noise=noise)], 0

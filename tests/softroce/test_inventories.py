@@ -14,7 +14,6 @@ from nodes import wait_for
 
 from nictune.harness import folder
 from nictune.harness.guest.machine import ADDRESSES
-from nictune.harness.sources import build_here
 from nictune.harness.testbeds.local import builds_dir
 from nictune.harness.testbeds.softroce import connection
 from nictune.models.table import PATHS
@@ -25,12 +24,14 @@ PORTS = {
 }
 LEFT_BEHIND = "ls -d /dev/shm/nictune-* /tmp/nictune-????????????????-* /tmp/ansible-tmp-*"
 PROGRAMS = "grep -l '^nictune-' /proc/[0-9]*/comm"
-
-
-@pytest.fixture(scope="module", autouse=True)
-def build(guest):
-    build_here(builds_dir())
-    shell(guest, "echo 3 >/proc/sys/vm/drop_caches")
+FEW_REPEATS = """
+import sys
+if "nictune.harness.steps" in sys.orig_argv:
+    from dataclasses import replace
+    from nictune.harness.sweeps import plan
+    plan.QUICK = replace(plan.QUICK, min_reps=2, max_reps=2)
+    plan.KNOB_REPS_FACTOR = 1
+"""
 
 
 def assert_nothing_is_left(guest):
@@ -82,12 +83,27 @@ def test_the_doctor_pings_every_path_and_port_and_leaves_nothing(guest, card):
     assert_nothing_is_left(guest)
 
 
-def test_a_hop_with_a_small_mtu_fails_only_its_paths(guest, card):
-    shell(guest, "ip link set soc-br mtu 600")
-    try:
-        result = nictune("doctor", card())
-    finally:
-        shell(guest, "ip link set soc-br mtu 1500")
+@pytest.fixture
+def narrow_hop(guest):
+    """Between two bridges on the way to the soc, which drop silently, as switches do.
+
+    The soc's own link would refuse the packets, and Soft-RoCE then retries until the kernel hangs.
+    """
+    links = """
+        link add hop up type bridge mcast_snooping 0
+        link add hop-near mtu 600 type veth peer name hop-far mtu 600
+        link set hop-near master hop up
+        link set hop-far master rdma-bridge up
+        link set soc-br master hop
+    """
+    shell(guest, "ip -batch -", links)
+    yield
+    shell(guest, "ip link set soc-br master rdma-bridge && ip link del hop-far && ip link del hop")
+
+
+@pytest.mark.usefixtures("narrow_hop")
+def test_a_hop_with_a_small_mtu_fails_only_its_paths(card):
+    result = nictune("doctor", card())
     assert result.returncode == 1
     errors = [line for line in result.stdout.splitlines() if line.startswith("error")]
     assert len(errors) == 3
@@ -223,6 +239,14 @@ def journalled(out):
     return paths[0].read_text().split("\n")[:-1] if paths else []
 
 
+@pytest.fixture
+def few_repeats(tmp_path, monkeypatch):
+    """A tune's steps then measure every point twice. Python runs this file as it starts."""
+    (tmp_path / "sitecustomize.py").write_text(FEW_REPEATS)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+
+
+@pytest.mark.usefixtures("few_repeats")
 def test_a_rack_resumes_outlives_dead_nodes_and_is_compared(guest, dead_port, tmp_path):
     dead = {"nictune_address": "192.0.2.9", "ansible_port": dead_port}
     # One thread each and no perftest keep the sweeps short.
@@ -251,6 +275,7 @@ def test_a_rack_resumes_outlives_dead_nodes_and_is_compared(guest, dead_port, tm
     for name in ("first", "no"):
         rows = pd.read_csv(out / name / folder.MEASUREMENTS)
         assert not rows.drop(columns="value").duplicated().any()
+        assert set(rows["rep"]) == {0, 1}
         assert set(rows.query("probe == 'rdma'")["path"]) == {"client-host"}
         assert "need a soc" in (out / name / folder.REPORT).read_text()
     runs = json.loads((out / "comparison.json").read_text())["runs"]
