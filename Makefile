@@ -3,16 +3,24 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 C_SOURCES = $(shell find runtime probes tests -name '*.c')
 C_FILES = $(shell find runtime probes tests -name '*.[ch]')
-PYTHON_FOLDERS = harness models scripts tests src/nictune/__init__.py
+PYTHON_FOLDERS = harness models playbooks scripts tests src/nictune/__init__.py
 SNAKEFILES = Snakefile workflows
 
-.PHONY: tune test setup setup-dev builds test-c test-arm test-python lint format clean
-.NOTPARALLEL:
+TIDY_JOBS = $(addprefix tidy/,$(C_SOURCES))
+SIDE_BY_SIDE = --jobs=$(shell nproc) --output-sync=target --no-print-directory
+
+.PHONY: tune test setup setup-dev builds setup-arm test-c test-arm test-python test-guest \
+	test-native lint lint-text lint-c $(TIDY_JOBS) format clean
 
 tune: setup
 	.venv/bin/nictune tune local $(ARGS)
 
-test: lint test-c test-arm test-python
+# The longest jobs start first, and clang-tidy's many short ones keep every core busy to the end.
+# make would pass over a job that waits for another, so the first round does all that they wait for.
+test:
+	@$(MAKE) $(SIDE_BY_SIDE) lint-text builds setup-arm
+	@$(MAKE) $(SIDE_BY_SIDE) --assume-old=setup-dev --assume-old=builds \
+		test-native test-guest test-c test-arm lint-c
 
 setup:
 	@scripts/setup.sh
@@ -44,28 +52,43 @@ build/arm/build/build.ninja: build/arm/cross.ini
 
 # A card's cores are Arm. On such a machine, test-c has already covered them.
 ifeq ($(shell uname -m),aarch64)
-test-arm:
+setup-arm test-arm:
 else
-test-arm: build/arm/build/build.ninja
+setup-arm: build/arm/build/build.ninja
+
+test-arm: setup-arm
 	ninja -C build/arm/build
 	QEMU_PAGESIZE=16384 meson test -C build/arm/build --print-errorlogs
 endif
 
-# This one file takes as long as all the others, so the two halves run side by side.
-SLOW_TESTS = tests/softroce/test_inventories.py
-test-python: builds
-	printf '%s\n' $(SLOW_TESTS) --ignore=$(SLOW_TESTS) | xargs -n 1 -P 2 pytest -q
+test-python: test-native test-guest
+
+test-native: builds
+	pytest -q --ignore=tests/softroce
+
+test-guest: builds
+	pytest -q tests/softroce
 
 lint: build/release/build.ninja
+	@$(MAKE) $(SIDE_BY_SIDE) --assume-old=setup-dev lint-text lint-c
+
+lint-text: setup-dev
 	ruff format --check $(PYTHON_FOLDERS)
 	ruff check $(PYTHON_FOLDERS)
 	mypy
 	snakefmt --check $(SNAKEFILES)
-	ansible-lint --offline --profile production playbooks </dev/null
+	ANSIBLE_ACTION_PLUGINS="$(CURDIR)/playbooks/action_plugins" \
+		ansible-lint --offline --profile production playbooks </dev/null
 	shellcheck .ci/run scripts/*.sh playbooks/roles/*/files/*.sh harness/*/files/*.sh
 	@clang-format --dry-run --Werror $(C_FILES)
-	@printf '%s\n' $(C_SOURCES) | xargs -n 1 -P "$$(nproc)" clang-tidy --quiet -p build/release \
-		--extra-arg=-fno-caret-diagnostics
+
+lint-c: $(TIDY_JOBS)
+
+# With __SCE__, clang's headers declare only the intrinsics of the CPU that is built for. The
+# thousands of others would take most of the time in every file that uses DPDK.
+$(TIDY_JOBS): tidy/%: build/release/build.ninja
+	@clang-tidy --quiet -p build/release --extra-arg=-fno-caret-diagnostics \
+		--extra-arg=-D__SCE__ $*
 
 format: setup-dev
 	ruff format $(PYTHON_FOLDERS)
