@@ -64,7 +64,7 @@ def _read_config(values: dict[str, Any]) -> PaperConfig:
 
 def _identity(choices: Sequence[Choice]) -> str:
     with tempfile.TemporaryDirectory(prefix="nictune-") as scratch:
-        parts = [pack_sources(Path(scratch, "sources.sh")), *(one.identity for one in choices)]
+        parts = [pack_sources(Path(scratch, "sources.tar")), *(one.identity for one in choices)]
     cards = (card for paper in PAPERS.values() for card in simulated_cards(paper, None).values())
     return hashlib.sha256(repr([parts, [c.fingerprint for c in cards]]).encode()).hexdigest()[:12]
 

@@ -38,7 +38,7 @@ CARDS = bench.simulated_cards(OFFPATH, None)
 def programs(tmp_path_factory):
     """Those of the tests' build, which spares another."""
     cache = tmp_path_factory.mktemp("paper")
-    found = run_script("check", str(cache / "nictune/builds"), pack_sources(cache / "sources.sh"))
+    found = run_script("check", str(cache / "nictune/builds"), pack_sources(cache / "sources.tar"))
     folder = Path(json.loads(found)["build"], "bin")
     folder.mkdir(parents=True)
     for name in {experiment.program for experiment in OFFPATH.experiments}:

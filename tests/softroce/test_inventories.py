@@ -29,8 +29,7 @@ import sys
 if "nictune.harness.steps" in sys.orig_argv:
     from dataclasses import replace
     from nictune.harness.sweeps import plan
-    plan.QUICK = replace(plan.QUICK, min_reps=2, max_reps=2)
-    plan.KNOB_REPS_FACTOR = 1
+    plan.QUICK = replace(plan.QUICK, min_reps=2, max_reps=2, knob_reps_factor=1)
 """
 
 
