@@ -149,7 +149,8 @@ def test_an_engine_that_the_card_lacks_is_missing():
 
 def sample_of_a_tune(testbed):
     tasks = [task for job in Plan(testbed, True, 1).coarse_jobs() for (task,) in job.groups]
-    return [task for task in tasks if task.get("op") != "regex"][::37]
+    kinds = sorted({task["kind"] for task in tasks})
+    return [one for kind in kinds for one in [t for t in tasks if t["kind"] == kind][::37]]
 
 
 def test_a_seed_replays_a_run_exactly_whatever_ran_before_it():

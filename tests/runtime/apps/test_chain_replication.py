@@ -89,7 +89,7 @@ def test_the_mix_and_the_budget_decide_where_the_bytes_go():
     uneven, halves = {"a1": 0.1, "a2": 0.3, "a3": 0.6}, {"a1": 0.5, "a3": 0.5}
     mixes = [(uneven, None), (halves, None), (halves, 20), (halves, 0), ({"a1": 1}, 20)]
     mixed, free, limited, denied, alone = results(
-        [(Chain(writers=2, backups=1), mix_settings(*mix)) for mix in mixes]
+        [(Chain(writers=4, backups=1), mix_settings(*mix)) for mix in mixes], window_us=2000
     )
     assert mixed.shares == pytest.approx(uneven, abs=0.02)
     assert free.shares["a1"] == pytest.approx(0.5, abs=0.02)
