@@ -33,7 +33,7 @@ static void close_regex(void *state)
 /* Vectorscan merges the matches of patterns that share an id, so each gets its own. */
 static int compile(const struct nt_queue_conf *conf, struct nt_error *error, hs_database_t **out)
 {
-	unsigned *ids = calloc(conf->pattern_count, sizeof(*ids));
+	unsigned *ids = calloc(NT_MAX(conf->pattern_count, 1), sizeof(*ids));
 	hs_compile_error_t *why;
 	int err = 0;
 
@@ -61,10 +61,11 @@ static int compile_or_recall(const struct nt_queue_conf *conf, struct nt_error *
 	pthread_mutex_lock(&last.lock);
 	if (last.serialized && last.patterns == patterns) {
 		err = hs_deserialize_database(last.serialized, last.len, out) ? -ENOMEM : 0;
-	} else if (!(err = compile(conf, error, out))) {
+	} else {
+		err = compile(conf, error, out);
 		free(last.serialized);
 		last.patterns = patterns;
-		if (hs_serialize_database(*out, &last.serialized, &last.len))
+		if (err || hs_serialize_database(*out, &last.serialized, &last.len))
 			last.serialized = NULL;
 	}
 	pthread_mutex_unlock(&last.lock);
