@@ -80,8 +80,8 @@ def _check_fits_here(store: Store, threads: int) -> None:
     present_gb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 1e9
     if needed_gb > present_gb / 2:
         raise InputError(
-            f"simulating {store.workload.records} records takes {needed_gb:.3g} GB, over half of "
-            f"this computer's {present_gb:.3g} GB; lower recordcount"
+            f"simulating {store.workload.records} records takes about {needed_gb:.3g} GB, over "
+            f"half of this computer's {present_gb:.3g} GB; lower recordcount"
         )
 
 

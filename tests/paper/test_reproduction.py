@@ -1,7 +1,6 @@
 """The claims follow from the runs, and so from the card."""
 
 import csv
-import json
 import re
 import subprocess
 import tempfile
@@ -9,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from builds import offer_the_tests_build
 from command import BIN
-from nodes import program
 
 from nictune.harness.doctor.visit import Visit
 from nictune.harness.errors import InputError
@@ -27,7 +26,6 @@ from nictune.harness.paper.request import Request
 from nictune.harness.paths import ROOT
 from nictune.harness.sim import run as simulator
 from nictune.harness.sim.cards import changed, load_card
-from nictune.harness.sources import pack_sources, run_script
 from nictune.harness.testbeds.choice import Choice
 from nictune.harness.testbeds.simulated import simulated_testbed
 
@@ -36,16 +34,11 @@ CARDS = bench.simulated_cards(OFFPATH, None)
 
 @pytest.fixture(scope="module", autouse=True)
 def programs(tmp_path_factory):
-    """Those of the tests' build, which spares another."""
     cache = tmp_path_factory.mktemp("paper")
-    found = run_script("check", str(cache / "nictune/builds"), pack_sources(cache / "sources.tar"))
-    folder = Path(json.loads(found)["build"], "bin")
-    folder.mkdir(parents=True)
-    for name in {experiment.program for experiment in OFFPATH.experiments}:
-        (folder / f"nictune-{name}").symlink_to(program(name, "release"))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(simulator, "build_here", lambda _: folder)
         patch.setenv("XDG_CACHE_HOME", str(cache))
+        folder = offer_the_tests_build(cache)
+        patch.setattr(simulator, "build_here", lambda _: folder)
         yield
 
 

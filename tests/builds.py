@@ -1,0 +1,19 @@
+"""Puts the tests' build where the commands look for theirs, which spares another."""
+
+import json
+import shutil
+from pathlib import Path
+
+from nictune.harness.paths import ROOT
+from nictune.harness.sources import pack_sources, run_script
+from nictune.harness.testbeds.local import builds_dir
+
+
+def offer_the_tests_build(scratch):
+    found = run_script("check", str(builds_dir()), pack_sources(scratch / "sources.tar"))
+    folder = Path(json.loads(found)["build"], "bin")
+    if not folder.exists():
+        folder.mkdir(parents=True)
+        for program in filter(Path.is_file, ROOT.glob("build/release/*/nictune-*")):
+            shutil.copy(program, folder)
+    return folder
