@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from nictune.harness.commands import doctor, logs, plan, tuning
+from nictune.harness.commands import doctor, logs, plan, run, tuning
 from nictune.harness.errors import EXIT_INTERRUPTED, InputError, exit_on_error
 
 OBJECTS_PER_COLLECTION = 100_000
@@ -34,7 +34,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "report": tuning.report,
     "compare": logs.compare,
     "pcie": logs.pcie,
-    "run": tuning.run_command,
+    "run": run.run,
+    "sdk": run.sdk,
 }
 for name, command in COMMANDS.items():
     app.command(name)(command)

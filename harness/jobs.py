@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 
 Task = dict[str, Any]
+OWN_PROGRAM = "app"  # a user's, whose files are in a folder of this name
 
 
 class Job(BaseModel):
@@ -70,6 +71,11 @@ class Journal:
     def note(self, key: str) -> Any:
         """The last of `nodes`, `started` or `done`, or None."""
         return next((entry[key] for entry in reversed(self.entries) if key in entry), None)
+
+    def news(self) -> list[str]:
+        """What the nodes have announced, such as an actor's removal."""
+        told = (entry["news"] for entry in self.entries if "news" in entry)
+        return [f"on the {one['node']}, {one['text']}" for one in told]
 
     def outcomes(self, job: Job) -> Iterator[Outcome]:
         results = (entry for entry in self.entries if "group" in entry)

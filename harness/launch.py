@@ -3,18 +3,17 @@
 import json
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
-from itertools import count
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from nictune.harness.errors import NictuneError
 from nictune.harness.files import write_atomically
-from nictune.harness.jobs import Job, Journal
+from nictune.harness.jobs import OWN_PROGRAM, Job, Journal
 from nictune.harness.keeper import CLEAN_UP, Keeper
-from nictune.harness.playbook import Playbook, Scratch, scratch_for
+from nictune.harness.playbook import Playbook, scratch_for
 from nictune.harness.progress import show_progress
 from nictune.harness.sim.run import simulate
 from nictune.harness.sources import pack, pack_sources
@@ -36,6 +35,9 @@ class Launch:
     folder: Path
     tuning: str | None = None  # the text of a tuning.json
     keeps_build: bool = True  # else a node without one builds in a folder that goes again
+    files: Mapping[str, bytes] = field(default_factory=dict)  # for each node's run folder
+    has_telemetry: bool = False
+    secret: str = field(default_factory=lambda: secrets.token_hex(32), repr=False)
 
     @property
     def journals(self) -> Path:
@@ -61,7 +63,8 @@ def _timeout_s(job: Job) -> int:
 def _stage(launch: Launch, scratch: Path) -> dict[str, Any]:
     """Write what the nodes get, and return the playbook's variables."""
     jobs = {job.name: job.model_dump() for job in launch.jobs}
-    files = {"jobs.json": json.dumps({"secret": secrets.token_hex(32), "jobs": jobs}).encode()}
+    files = {"jobs.json": json.dumps({"secret": launch.secret, "jobs": jobs}).encode()}
+    files |= launch.files
     if launch.tuning is not None:
         files["tuning.json"] = launch.tuning.encode()
     launch.journals.mkdir(parents=True, exist_ok=True)
@@ -87,6 +90,11 @@ def _stage(launch: Launch, scratch: Path) -> dict[str, Any]:
     }
 
 
+def _own_file(launch: Launch) -> str:
+    own = (Path(name) for name in launch.files if name.startswith(f"{OWN_PROGRAM}/"))
+    return next((path.name for path in own if path.suffix != ".h"), "")
+
+
 def _host(launch: Launch, member: Member, token: str, scratch: Path) -> dict[str, Any]:
     """Nodes that share memory have one run folder, which the client looks after."""
     is_apart, leads = bool(launch.testbed.rdma), member.name == "client"
@@ -95,6 +103,8 @@ def _host(launch: Launch, member: Member, token: str, scratch: Path) -> dict[str
     paths = {
         "journal": f"{run_dir if is_apart else scratch / 'journals'}/@JOB@.jsonl",
         "tuning": None if launch.tuning is None else f"{run_dir}/tuning.json",
+        "work_dir": f"/tmp/{own}",
+        "telemetry": member.name if launch.has_telemetry else None,
     }
     return {
         **member.variables,
@@ -102,44 +112,72 @@ def _host(launch: Launch, member: Member, token: str, scratch: Path) -> dict[str
         "nictune_run_dir": str(run_dir),
         # /dev/shm may forbid programs.
         "nictune_work_dir": f"/tmp/{own}",
+        "nictune_own_file": _own_file(launch),
         "nictune_owns_run_dir": is_apart or leads,
         "nictune_has_journals": is_apart and leads,
     }
 
 
-class _Run:
-    """The playbook, with a keeper on each node that has a run folder."""
+class Deployment:
+    """The playbook, with a keeper on each node that has a run folder. It must be closed."""
 
-    def __init__(self, launch: Launch, scratch: Scratch, cleanup: ExitStack):
-        token, folder = secrets.token_hex(8), scratch.folder
-        hosts = {m.host: _host(launch, m, token, folder) for m in launch.testbed.members}
+    def __init__(self, launch: Launch):
         self.launch, self.leader = launch, launch.testbed.member("client").host
-        self.keepers = {
-            name: cleanup.enter_context(
-                closing(
-                    Keeper(
-                        own["nictune_run_dir"], own["nictune_work_dir"], scratch.sockets.get(name)
-                    )
+        self._ticks = 0
+        with ExitStack() as cleanup:
+            members, token = launch.testbed.members, secrets.token_hex(8)
+            scratch = cleanup.enter_context(scratch_for({m.host: m.variables for m in members}))
+            self.hosts = {m.host: _host(launch, m, token, scratch.folder) for m in members}
+            self.keepers = {
+                name: Keeper(
+                    own["nictune_run_dir"], own["nictune_work_dir"], scratch.sockets.get(name)
                 )
-            )
-            for name, own in hosts.items()
-            if own["nictune_owns_run_dir"]
-        }
-        self.playbook = Playbook("site.yml", scratch, hosts, _stage(launch, folder))
+                for name, own in self.hosts.items()
+                if own["nictune_owns_run_dir"]
+            }
+            for keeper in self.keepers.values():
+                cleanup.callback(keeper.close)
+            variables = _stage(launch, scratch.folder)
+            self.playbook = Playbook("site.yml", scratch, self.hosts, variables)
+            cleanup.callback(self._stop)
+            self._cleanup = cleanup.pop_all()
 
-    def tick(self, number: int) -> None:
+    def has_ended(self, wait_s: float = 0) -> bool:
+        return self.playbook.wait(wait_s) or self.playbook.is_doomed()
+
+    def keep_alive(self) -> None:
+        """Call this about every TICK_S."""
         for keeper in self.keepers.values():
             keeper.renew()
-        if self.launch.testbed.rdma and number % TICKS_PER_MIRROR == 0:
+        if self.launch.testbed.rdma and self._ticks % TICKS_PER_MIRROR == 0:
             self.keepers[self.leader].mirror(list(map(self.launch.journal_path, self.launch.jobs)))
+        self._ticks += 1
 
-    def stop(self) -> None:
+    def telemetry_command(self, name: str) -> str:
+        member = self.launch.testbed.member(name)
+        place = f"on {member.host}, " if self.launch.testbed.rdma else ""
+        folder = self.hosts[member.host]["nictune_run_dir"]
+        return (
+            f"{place}echo /nictune/actors | RUNTIME_DIRECTORY={folder} dpdk-telemetry.py -f {name}"
+        )
+
+    def end(self) -> None:
+        """Asks the nodes to stop, without waiting."""
+        for keeper in self.keepers.values():
+            keeper.end()
+
+    def close(self) -> str | None:
+        """Returns why it failed, if it did."""
+        self._cleanup.close()
+        return self._failure
+
+    def _stop(self) -> None:
         deadline_s = time.monotonic() + STOP_TIMEOUT_S
         while not self.playbook.wait(TICK_S):
-            for keeper in self.keepers.values():
-                keeper.end()
+            self.end()
             if time.monotonic() > deadline_s:
                 self.playbook.cancel()
+        self._failure = self.playbook.failure()
         collected = self.playbook.outputs.get((COLLECT_TASK, self.leader), {}).get("results", [])
         for job, result in zip(self.launch.jobs, collected, strict=False):
             path, content = self.launch.journal_path(job), result.get("stdout", "").encode()
@@ -154,21 +192,16 @@ def run_jobs(launch: Launch, on_tick: Callable[[str], None]) -> None:
     if launch.testbed.simulated_card:
         launch.journals.mkdir(parents=True, exist_ok=True)
         journals = [(job, launch.journal_path(job)) for job in launch.jobs]
-        simulate(launch.testbed, journals, launch.tuning, on_tick)
+        tuning = {} if launch.tuning is None else {"tuning.json": launch.tuning.encode()}
+        simulate(launch.testbed, journals, {**launch.files, **tuning}, on_tick)
         return
-    hosts = {member.host: member.variables for member in launch.testbed.members}
-    with catching_stop_signals() as caught, scratch_for(hosts) as scratch, ExitStack() as cleanup:
-        run = _Run(launch, scratch, cleanup)
-        cleanup.callback(run.stop)
-        for number in count():
-            if run.playbook.wait(TICK_S) or run.playbook.is_doomed():
-                break
+    with catching_stop_signals() as caught, closing(Deployment(launch)) as deployment:
+        while not deployment.has_ended(TICK_S):
             if caught or owner_is_gone():
                 raise KeyboardInterrupt
-            run.tick(number)
-            on_tick(run.playbook.task)
-        cleanup.close()
-        if failure := run.playbook.failure():
+            deployment.keep_alive()
+            on_tick(deployment.playbook.task)
+        if failure := deployment.close():
             raise NictuneError(failure)
 
 

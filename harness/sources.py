@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from nictune.harness.errors import NictuneError, say
+from nictune.harness.errors import InputError, NictuneError, say
 from nictune.harness.paths import ROOT
 
 ROLES_DIR = ROOT / "playbooks" / "roles"
@@ -28,7 +28,9 @@ def pack_sources(archive: Path) -> str:
     """Returns a name that changes whenever they do."""
     paths = [ROOT / "meson.build", ROOT / "meson_options.txt"]
     for folder in ("runtime", "probes"):
-        paths += [p for p in (ROOT / folder).rglob("*") if p.suffix in (".c", ".h", ".build")]
+        paths += [
+            p for p in (ROOT / folder).rglob("*") if p.suffix in (".c", ".h", ".build", ".in")
+        ]
     pack({str(path.relative_to(ROOT)): path.read_bytes() for path in sorted(paths)}, archive)
     return hashlib.sha256(archive.read_bytes()).hexdigest()[:12]
 
@@ -40,6 +42,10 @@ def run_script(role: str, *arguments: str) -> str:
     if done.returncode:
         raise NictuneError(done.stderr.strip().rpartition("\n")[2])
     return done.stdout
+
+
+def _vendor_path(home: Path) -> str:
+    return str(json.loads(run_script("check", str(home), "any"))["pkg_config_path"])
 
 
 def build_here(home: Path) -> Path:
@@ -56,3 +62,20 @@ def build_here(home: Path) -> Path:
             subprocess.run(["tar", "-xmf", archive, "-C", scratch], check=True)
             run_script("build", scratch, found["build"], found["pkg_config_path"])
     return Path(found["build"], "bin")
+
+
+def build_own_app(source: Path, home: Path) -> bytes:
+    """The program, after passing on what the compiler had to say."""
+    build = build_here(home).parent
+    with tempfile.TemporaryDirectory(prefix="nictune-") as scratch:
+        program, script = Path(scratch, "program"), ROLES_DIR / "own_app" / "files" / "own_app.sh"
+        # So that no name can be taken for an option.
+        name = f"./{source}" if str(source).startswith(("-", "@")) else str(source)
+        command = ["sh", str(script), str(build), _vendor_path(home), str(program), name]
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        *said, first_error = (done.stdout + done.stderr).splitlines() or [""]
+        for line in said if done.returncode else done.stdout.splitlines():
+            say(line)
+        if done.returncode:
+            raise InputError(f"{source} does not compile: {first_error}")
+        return program.read_bytes()

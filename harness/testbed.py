@@ -15,7 +15,7 @@ ENGINE = "engine"  # the thread of a software device, as one more poller
 class Member:
     """A node, under the name by which the C programs know it."""
 
-    name: str  # its role, and for a further client also a number from 2
+    name: str  # its role, and for a further one also a number from 2
     role: str
     host: str  # its name in Ansible
     machine: str  # the same for members on one computer
@@ -24,6 +24,12 @@ class Member:
     # The rest of its description (docs/architecture.md), in which @RUN_DIR@ and @JOB@ may stand.
     devices: Mapping[str, Any]
     variables: Mapping[str, Any]  # for Ansible
+
+    @property
+    def address(self) -> str:
+        """For other servers, as it stands before a port."""
+        address = self.devices.get("verbs", {}).get("address", "127.0.0.1")
+        return f"[{address}]" if ":" in address else str(address)
 
 
 @dataclass(frozen=True)
@@ -70,12 +76,11 @@ class Testbed:
         """The workers that every node in these roles can have."""
         return min(len(member.cpus) for member in self.members if member.role in roles)
 
-    @property
-    def echo_threads(self) -> int:
-        """Between client and soc. On a real port each needs a queue that its flow is steered to."""
-        nics = self.member("soc").devices.get("nics", [])
+    def queues_to(self, role: str) -> int:
+        """From the client. On a real port each thread needs a queue that its flow is steered to."""
+        nics = self.member(role).devices.get("nics", [])
         steered = [nic["queues"] if nic["rss"] and not nic["interface"] else 1 for nic in nics]
-        return min([self.cores("client", "soc"), *steered])
+        return min([self.cores("client", role), *steered])
 
     def shares_cores(self, pollers: Mapping[str, int]) -> bool:
         """Whether any CPU gets two, with this many pollers for each member and for the ENGINE."""
@@ -95,7 +100,8 @@ class Testbed:
         description = {
             "role": member.role,
             "name": name,
-            "index": self.clients.index(member) if member.role == "client" else 0,
+            "index": [one for one in self.members if one.role == member.role].index(member),
+            "address": member.address,
             "members": [one.name for one in self.members],
             "cpus": list(member.cpus),
             "engine_cpu": member.engine_cpu,

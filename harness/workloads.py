@@ -10,7 +10,6 @@ from nictune.harness.jobs import Job, Outcome, Task
 from nictune.harness.testbed import ENGINE, ROLES, Testbed
 from nictune.models.settings import DEFAULTS, Value, format_value
 
-APPS = ("kv", "replicate", "rkvs")
 KV_STORE_MIB = 64
 KV_HOT_KIB = 8192
 SIMULATED_SPEEDUP = 20  # a simulated run is that much shorter, since it has no drift to average

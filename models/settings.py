@@ -118,6 +118,12 @@ SETTINGS: dict[str, Setting] = {
         )
         for size in QUANTUM_SIZES
     },
+    "scheduler.hysteresis": Setting(0.2, "assumed, since iPipe gives no value", "share", 0, 1),
+    "scheduler.busy_share": Setting(0.95, "iPipe's limit for a core group (3.2.4)", "share", 0, 1),
+    "scheduler.mailbox_thresh": Setting(64, "assumed: two default bursts", "count", 1, 1024),
+    "watchdog.timeout_ms": Setting(
+        2000, "assumed: far longer than any handler should take", "count", 10, 3_600_000
+    ),
     "port.burst": Setting(32, "the burst of DPDK's testpmd and l2fwd", "count", 1, 128),
     "channel.batch": Setting(32, "one default burst", "count", 1, 128),
     "chunk_bytes.client-soc.echo": Setting(1500, "Ethernet's standard MTU", "count", 64, 1514),

@@ -7,6 +7,7 @@
 #   nictune_work_dir      a new private folder on disk, for building
 #   nictune_owns_run_dir  false where it uses another node's folders
 #   nictune_has_journals  whether results are to be collected from it
+#   nictune_own_file      a user's C file or program in the run folder's app/, or empty
 #   check_node            optionally, what the role `check` has found before
 # Everything goes through `raw` and our `piped`, so nodes need no Python.
 - name: Run jobs on a testbed

@@ -28,6 +28,12 @@ static int prepare_flow(struct nt_run *run)
 
 static int prepare(struct nt_run *run)
 {
+	const char *kind = nt_run_text(run, "kind");
+
+	/* It is an app of actors, in which every node has its part. */
+	if (kind && strcmp(kind, "scheduler") == 0)
+		return probe_scheduler(run);
+
 	int err = prepare_flow(run);
 
 	return err ? err : nt_run_beside(run, prepare_flow);

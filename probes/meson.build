@@ -11,6 +11,7 @@ probe = executable(
   'rdma.c',
   'rdma_echo.c',
   'rdma_one_sided.c',
+  'scheduler.c',
   dependencies: runtime,
   install: true,
 )

@@ -24,8 +24,25 @@ runtime_library = static_library(
   files(
     'accel/accel.c',
     'actors/bridge.c',
+    'actors/courier.c',
+    'actors/drr.c',
+    'actors/groups.c',
+    'actors/heap.c',
+    'actors/mailbox.c',
+    'actors/manager.c',
     'actors/message.c',
+    'actors/migration.c',
+    'actors/migration_source.c',
+    'actors/migration_target.c',
+    'actors/object.c',
+    'actors/placement.c',
+    'actors/port.c',
+    'actors/report.c',
     'actors/side.c',
+    'actors/telemetry.c',
+    'actors/tickets.c',
+    'actors/turn.c',
+    'actors/watchdog.c',
     'actors/worker.c',
     'channel/channel.c',
     'channel/reader.c',
@@ -56,24 +73,29 @@ runtime_library = static_library(
     'fabric/memory.c',
     'fabric/posix/counters.c',
     'fabric/posix/describe.c',
+    'fabric/posix/disk.c',
     'fabric/posix/file.c',
     'fabric/posix/memory.c',
     'fabric/posix/pause.c',
     'fabric/posix/system.c',
+    'fabric/posix/watch.c',
     'fabric/provider.c',
     'fabric/queue.c',
     'fabric/sim/card.c',
     'fabric/sim/conn.c',
+    'fabric/sim/disk.c',
     'fabric/sim/engines.c',
     'fabric/sim/events.c',
     'fabric/sim/hardware.c',
     'fabric/sim/memory.c',
+    'fabric/sim/mesh.c',
     'fabric/sim/nic.c',
     'fabric/sim/node.c',
     'fabric/sim/sim.c',
     'fabric/sim/stream.c',
     'fabric/sim/table.c',
     'fabric/sim/workers.c',
+    'fabric/socket/mesh.c',
     'fabric/socket/stream.c',
     'fabric/verbs/conn.c',
     'fabric/verbs/device.c',
@@ -94,8 +116,13 @@ runtime_library = static_library(
     'node/run.c',
     'node/simulate.c',
     'node/sweep.c',
+    'service/client.c',
+    'service/gate.c',
+    'service/line_gate.c',
+    'service/service.c',
     'tuning/tuning.c',
     'util/base.c',
+    'util/log.c',
     'util/payload.c',
     'util/udp.c',
   ),
@@ -103,6 +130,18 @@ runtime_library = static_library(
   c_args: doca_args,
   include_directories: public_headers,
   dependencies: [libraries, regex, doca_libraries],
+  install: true,
+)
+install_subdir('include/nictune', install_dir: get_option('includedir'))
+packages = ['libdpdk', 'hwloc', 'jansson', 'libcrypto', 'libibverbs', 'libisal']
+foreach package : [vectorscan] + doca_libraries
+  packages += package.found() ? [package.name()] : []
+endforeach
+configure_file(
+  input: 'nictune.pc.in',
+  output: 'nictune.pc',
+  configuration: {'REQUIRES': ', '.join(packages)},
+  install_dir: get_option('libdir') / 'pkgconfig',
 )
 runtime = declare_dependency(
   link_with: runtime_library,
@@ -177,3 +216,10 @@ foreach name, app : {'kv': kv_library, 'replicate': replicate_library, 'rkvs': r
   apps += {name: program}
 endforeach
 executable('nictune-guard', 'guard/guard.c', install: true)
+
+# Each of these defines NAME_library and adds its program to `apps`.
+foreach name : ['analytics', 'capture', 'firewall', 'ipsec', 'rkv', 'txn']
+  if import('fs').is_file('apps' / name / 'meson.build')
+    subdir('apps' / name)
+  endif
+endforeach

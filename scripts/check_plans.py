@@ -12,7 +12,7 @@ from statistics import median
 from nictune.harness import analysis, folder
 from nictune.harness.case_studies import replicate, rkvs
 from nictune.harness.errors import InputError, exit_on_error
-from nictune.harness.files import read_text
+from nictune.harness.files import read_bytes
 from nictune.harness.jobs import Job, Journal, Outcome, Task
 from nictune.harness.plans import app_plans
 from nictune.harness.sim.cards import load_card
@@ -31,7 +31,9 @@ def outcomes(testbed: Testbed, run: Path, app: str, task: Task) -> list[Outcome]
     job = Job(name=app, program=app, seed=1, groups=[[task]], min_reps=REPEATS, max_reps=REPEATS)
     with tempfile.TemporaryDirectory(prefix="nictune-") as name:
         journals = [(job, Path(name, f"{app}.jsonl"))]
-        simulate(testbed, journals, read_text(run / folder.TUNING), lambda _: None)
+        simulate(
+            testbed, journals, {folder.TUNING: read_bytes(run / folder.TUNING)}, lambda _: None
+        )
         return list(Journal.read(Path(name), job).outcomes(job))
 
 

@@ -8,12 +8,18 @@ from nictune.harness.paths import ROOT
 from nictune.harness.sources import pack_sources, run_script
 from nictune.harness.testbeds.local import builds_dir
 
+RUNTIME = ROOT / "build" / "release" / "runtime"
+
 
 def offer_the_tests_build(scratch):
     found = run_script("check", str(builds_dir()), pack_sources(scratch / "sources.tar"))
     folder = Path(json.loads(found)["build"], "bin")
     if not folder.exists():
-        folder.mkdir(parents=True)
-        for program in filter(Path.is_file, ROOT.glob("build/release/*/nictune-*")):
+        shutil.copytree(ROOT / "runtime" / "include", folder.parent / "include")
+        (folder.parent / "lib" / "pkgconfig").mkdir(parents=True)
+        shutil.copy(RUNTIME / "libnictune.a", folder.parent / "lib")
+        shutil.copy(RUNTIME / "nictune.pc", folder.parent / "lib" / "pkgconfig")
+        folder.mkdir()
+        for program in filter(Path.is_file, ROOT.glob("build/release/**/nictune-*")):
             shutil.copy(program, folder)
     return folder

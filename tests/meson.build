@@ -2,6 +2,8 @@ cmocka = dependency('cmocka')
 internal_headers = include_directories('../runtime')
 support = static_library(
   'support',
+  'runtime/actors/gossip.c',
+  'runtime/cluster.c',
   'runtime/support.c',
   include_directories: internal_headers,
   dependencies: [runtime, cmocka],
@@ -14,11 +16,12 @@ link_args = {
   'runtime/test_queue': ['-Wl,--wrap=rte_dma_info_get'],
 }
 foreach path : [
+  'runtime/actors/test_messages',
+  'runtime/actors/test_migration',
   'runtime/apps/test_chain',
   'runtime/apps/test_kv',
   'runtime/apps/test_replicate',
   'runtime/apps/test_rkvs',
-  'runtime/test_actors',
   'runtime/test_channel',
   'runtime/test_counters',
   'runtime/test_eal_args',
@@ -39,6 +42,15 @@ foreach path : [
   )
   test(name, program, timeout: 300, is_parallel: false)
 endforeach
+
+# The Python tests run it, with a card.
+executable(
+  'simulate_migrations',
+  'runtime/actors/simulate_migrations.c',
+  include_directories: internal_headers,
+  link_with: support,
+  dependencies: [runtime, cmocka],
+)
 
 conformance = executable(
   'test_conformance',
@@ -77,4 +89,10 @@ foreach name, program : {'probe': probe, 'replicate': apps['replicate']}
     link_with: replicate_library,
     dependencies: [doca_double, runtime],
   )
+endforeach
+
+foreach name : ['analytics', 'capture', 'firewall', 'ipsec', 'rkv', 'txn']
+  if import('fs').is_file('runtime/apps' / name / 'meson.build')
+    subdir('runtime/apps' / name)
+  endif
 endforeach

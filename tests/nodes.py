@@ -10,7 +10,6 @@ from pathlib import Path
 
 from nictune.harness.jobs import Job, Journal
 from nictune.harness.paths import ROOT
-from nictune.harness.testbed import ROLES
 from nictune.harness.testbeds.local import local_testbed
 
 BUILDS = ("release", "sanitized")
@@ -18,10 +17,10 @@ TESTBED = local_testbed()
 
 
 def program(name, build="release"):
-    folder = "probes" if name == "probe" else "runtime"
-    path = ROOT / "build" / build / folder / f"nictune-{name}"
-    assert path.exists(), f"{path} is missing: run `make builds`"
-    return path
+    folders = ("probes", "runtime", f"runtime/apps/{name}")
+    found = [p for f in folders if (p := ROOT / "build" / build / f / f"nictune-{name}").exists()]
+    assert found, f"nictune-{name} is missing: run `make builds`"
+    return found[0]
 
 
 def wait_for(condition, timeout_s=120):
@@ -33,12 +32,15 @@ def wait_for(condition, timeout_s=120):
 
 
 class Nodes:
-    def __init__(self, name, tasks, build="release", tuning=None):
+    def __init__(self, name, tasks, build="release", tuning=None, testbed=TESTBED, files=()):
         self.job = Job(name=name, program=name, seed=1, groups=[[task] for task in tasks])
         self.build, self.tuning, self.processes = build, tuning, {}
+        self.testbed, self.files = testbed, dict(files)
 
     def __enter__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="nictune-test-", dir="/dev/shm"))
+        for name, content in self.files.items():
+            (self.folder / name).write_bytes(content)
         return self
 
     def __exit__(self, *_):
@@ -47,11 +49,11 @@ class Nodes:
             process.communicate()
         shutil.rmtree(self.folder)
 
-    def start(self, roles=ROLES, secret="the secret"):
-        for role in roles:
+    def start(self, roles=None, secret="the secret"):
+        for role in roles or [member.name for member in reversed(self.testbed.members)]:
             jobs = self.folder / f"{role}.json"
             jobs.write_text(json.dumps({"secret": secret, "jobs": {"job": self.job.model_dump()}}))
-            node = TESTBED.node(role, self.folder) | {
+            node = self.testbed.node(role, self.folder) | {
                 "control": str(self.folder / "control"),
                 "journal": str(self.folder / f"{self.job.name}.jsonl"),
                 "tuning": self.tuning and str(self.tuning),
@@ -80,7 +82,7 @@ class Nodes:
         return self.processes[role].returncode, errors.strip()
 
     def outcomes(self):
-        for role in ("client", "soc", "host"):
+        for role in self.processes:
             status, errors = self.wait(role)
             assert (status, errors) == (0, ""), f"{role}: {errors}"
         return list(self.journal().outcomes(self.job))

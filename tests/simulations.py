@@ -18,9 +18,11 @@ def card_testbed(name="bluefield2", **changes):
     return simulated_testbed(changed(load_card(name), name, values))
 
 
-def run_job(testbed, job, build="release"):
+def run_job(testbed, job, build="release", files=()):
     with tempfile.TemporaryDirectory(prefix="nictune-test-") as name:
         scratch, programs = Path(name), {job.program: program(job.program, build)}
+        for file, content in dict(files).items():
+            (scratch / file).write_bytes(content)
         journal = scratch / f"{job.name}.jsonl"
         command = simulation_command(programs, testbed, job, journal, scratch)
         done = subprocess.run(command, capture_output=True, text=True, timeout=240)
@@ -28,6 +30,6 @@ def run_job(testbed, job, build="release"):
         return list(Journal.read(scratch, job).outcomes(job))
 
 
-def simulate(testbed, name, tasks, build="release", seed=1):
+def simulate(testbed, name, tasks, build="release", seed=1, files=()):
     job = Job(name=name, program=name, seed=seed, groups=[[task] for task in tasks])
-    return run_job(testbed, job, build)
+    return run_job(testbed, job, build, files)

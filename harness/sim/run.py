@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from nictune.harness.errors import NictuneError
-from nictune.harness.jobs import Job
+from nictune.harness.jobs import OWN_PROGRAM, Job
 from nictune.harness.sources import build_here
 from nictune.harness.stopping import catching_stop_signals, owner_is_gone
 from nictune.harness.testbed import Testbed
@@ -67,14 +67,18 @@ def _run_all(commands: list[tuple[Job, list[str]]], on_tick: Callable[[str], Non
 def simulate(
     testbed: Testbed,
     journals: Sequence[tuple[Job, Path]],
-    tuning: str | None,
+    files: Mapping[str, bytes],
     on_tick: Callable[[str], None],
 ) -> None:
     folder = build_here(builds_dir())
     programs = {job.program: folder / f"nictune-{job.program}" for job, _ in journals}
     with tempfile.TemporaryDirectory(prefix="nictune-") as name:
-        if tuning is not None:
-            Path(name, "tuning.json").write_text(tuning)
+        for path, content in ((Path(name, own), content) for own, content in files.items()):
+            path.parent.mkdir(exist_ok=True)
+            path.write_bytes(content)
+        if (own := Path(name, OWN_PROGRAM, "program")).exists():
+            own.chmod(0o700)
+            programs[OWN_PROGRAM] = own
         commands = [
             (job, simulation_command(programs, testbed, job, journal.absolute(), Path(name)))
             for job, journal in journals

@@ -76,7 +76,7 @@ def _soc_points(testbed: Testbed, effort: Effort) -> Iterator[Task]:
     threads = next(
         (
             n
-            for n in range(testbed.echo_threads, 1, -1)
+            for n in range(testbed.queues_to("soc"), 1, -1)
             if not testbed.shares_cores({"client": n, "soc": n})
         ),
         1,

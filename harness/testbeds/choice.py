@@ -126,3 +126,11 @@ def choose(testbed: str, card: str | None = None) -> Choice:
         names = ", ".join(one.name for one in (first, *others))
         raise InputError(f"{testbed} has several cards, so name the card as one of {names}")
     return first
+
+
+def choose_each(testbed: str, cards: str | None) -> list[Choice]:
+    """`cards` may name several, with commas between them."""
+    names = [name.strip() for name in cards.split(",") if name.strip()] if cards else []
+    if len(set(names)) < len(names):
+        raise InputError(f"--card names a card twice in {cards!r}")
+    return [choose(testbed, name) for name in names] or [choose(testbed)]

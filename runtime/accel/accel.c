@@ -124,7 +124,7 @@ static int check_stall(struct nt_accel *accel, struct lane *lane)
 
 	if (!lane->quiet_since_ns)
 		lane->quiet_since_ns = now_ns;
-	if (now_ns - lane->quiet_since_ns < STALL_NS)
+	if (now_ns < lane->quiet_since_ns + STALL_NS)
 		return NT_IDLE;
 	return nt_fail(&accel->fabric->error, -ETIMEDOUT, "the device %s finished nothing in %d s",
 		       lane->queue->driver, (int)(STALL_NS / NT_S));

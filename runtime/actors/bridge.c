@@ -1,99 +1,166 @@
-/* Carries messages between the workers' rings and the host-soc channel. */
+/* Empties the mailboxes of the other side's actors into the channel, and delivers what comes back.
+ */
 #include <string.h>
 
-#include <rte_ring.h>
-
-#include "side.h"
+#include "bridge.h"
 
 #define MESSAGES_PER_STEP 256
+#define MESSAGES_PER_ACTOR 32
 
 /* A frame that is short of a batch waits for more only while they keep coming, and this long. */
 #define MAX_HOLD_NS (10 * NT_US)
 
 /* The channel's frames are never so short as to split a message's header. */
-static int begin_message(struct side *side, const struct nt_fragment *fragment)
+static int begin_message(struct context *context, const struct nt_fragment *fragment)
 {
-	struct nt_message header = {.to = NT_MAX_ACTORS};
+	struct bridge *bridge = context->self.state;
+	struct nt_message header = {.to = UINT16_MAX};
 
 	if (fragment->len >= sizeof(header))
 		memcpy(&header, fragment->data, sizeof(header));
-	if (header.to >= side->actor_count || !side->actors[header.to].worker ||
-	    header.from >= side->actor_count || header.len > NT_MAX_MESSAGE_BYTES ||
+
+	const struct actor *receiver = nt_message_route(bridge->side, &header);
+
+	if (!receiver || GLANCE(receiver->place) == AWAY ||
 	    fragment->total != sizeof(header) + header.len)
-		return nt_fail(side->run->error, -EBADMSG,
+		return nt_fail(bridge->side->run->error, -EBADMSG,
 			       "the channel carried a malformed message");
-	if (!is_behind(&side->actors[header.to]))
-		side->bridge.receiving = nt_pools_take(&side->inbound, header.len, NULL);
-	return side->bridge.receiving ? 0 : -EAGAIN;
+	if (!is_behind(receiver))
+		bridge->receiving = nt_pool_take(&context->pool, header.len);
+	return bridge->receiving ? 0 : -EAGAIN;
 }
 
-static int receive_fragment(struct side *side)
+static int receive_fragment(struct context *context)
 {
-	struct bridge *bridge = &side->bridge;
+	struct bridge *bridge = context->self.state;
 	struct nt_fragment fragment;
 	int err = nt_channel_peek(bridge->channel, &fragment);
 
 	if (!err && !bridge->receiving)
-		err = begin_message(side, &fragment);
+		err = begin_message(context, &fragment);
 	if (err)
 		return err;
-
-	struct nt_message *message = bridge->receiving;
-
-	memcpy((uint8_t *)message + fragment.offset, fragment.data, fragment.len);
-	nt_work(side->run->fabric, NT_WORK_COPY, fragment.len);
+	memcpy((uint8_t *)bridge->receiving + fragment.offset, fragment.data, fragment.len);
+	nt_work(context->self.fabric, NT_WORK_COPY, fragment.len);
 	nt_channel_consume(bridge->channel);
 	if (fragment.offset + fragment.len == fragment.total) {
-		rte_ring_enqueue(side->actors[message->to].worker->inbox, message);
+		list_append(&context->worker->sent, envelope_of(bridge->receiving));
 		bridge->receiving = NULL;
-		if (side->worker_count > 1)
-			nt_wake_workers(side->run->fabric);
+		bridge->received++;
 	}
 	return 0;
 }
 
-int nt_bridge_receive(struct side *side)
+static int receive(struct context *context)
 {
 	int count = 0, err = 0;
 
-	while (count < MESSAGES_PER_STEP && !(err = receive_fragment(side)))
+	while (count < MESSAGES_PER_STEP && !(err = receive_fragment(context)))
 		count++;
 	return err && err != -EAGAIN ? err : count > 0;
 }
 
-static bool send_one(struct bridge *bridge)
+/* Returns how many it sent. If the channel fills up, `sending` remains. */
+static int send_for(struct bridge *bridge, struct actor *actor, int max)
 {
-	void *next;
-
-	if (!bridge->sending) {
-		if (rte_ring_dequeue(bridge->outbox, &next))
-			return false;
-		bridge->sending = next;
-	}
-	if (nt_channel_send(bridge->channel, bridge->sending,
-			    (uint32_t)sizeof(struct nt_message) + bridge->sending->len))
-		return false;
-	nt_message_free(bridge->sending);
-	bridge->sending = NULL;
-	return true;
-}
-
-int nt_bridge_send(struct side *side, uint64_t now_ns)
-{
-	struct bridge *bridge = &side->bridge;
+	struct envelope *envelope;
 	int count = 0;
 
-	while (count < MESSAGES_PER_STEP && send_one(bridge))
-		count++;
+	for (; count < max && (envelope = mailbox_peek(&actor->mailbox)); count++) {
+		struct nt_message *message = message_in(envelope);
+
+		bridge->sending = actor;
+		if (nt_channel_send(bridge->channel, message,
+				    (uint32_t)sizeof(*message) + message->len))
+			break;
+		bridge->sending = NULL;
+		mailbox_take(&actor->mailbox);
+		nt_message_discard(message);
+		bridge->sent++;
+	}
+	if (mailbox_peek(&actor->mailbox))
+		actor_set_add(&bridge->side->outgoing, actor->id);
+	return count;
+}
+
+/* Round robin, so that none keeps another's messages waiting. */
+static struct actor *next_with_mail(struct bridge *bridge)
+{
+	struct side *side = bridge->side;
+	unsigned id = nt_actor_set_take(&side->outgoing, bridge->next_outgoing);
+
+	if (id == ALL_ACTORS && bridge->next_outgoing)
+		id = nt_actor_set_take(&side->outgoing, 0);
+	bridge->next_outgoing = id == ALL_ACTORS ? 0 : id + 1;
+	return id == ALL_ACTORS ? NULL : &side->actors[id];
+}
+
+static int send(struct bridge *bridge, uint64_t now_ns)
+{
+	int count = bridge->sending ? send_for(bridge, bridge->sending, 1) : 0;
+
+	for (struct actor *actor;
+	     count < MESSAGES_PER_STEP && !bridge->sending && (actor = next_with_mail(bridge));)
+		if (GLANCE(actor->place) == AWAY)
+			count += send_for(bridge, actor, MESSAGES_PER_ACTOR);
 	if (count && !bridge->held_since_ns) {
 		bridge->held_since_ns = now_ns;
 	} else if (!count || now_ns - bridge->held_since_ns >= MAX_HOLD_NS) {
 		nt_channel_flush(bridge->channel);
 		bridge->held_since_ns = 0;
 	}
-
-	int moved = bridge->dma ? nt_accel_step(bridge->dma) : NT_IDLE;
-	int err = moved < 0 ? moved : nt_channel_step(bridge->channel);
-
-	return err < 0 ? err : count || moved;
+	return count > 0;
 }
+
+/* Most of what it finishes are looks at an empty ring, which are no work. */
+static int step_dma(struct bridge *bridge)
+{
+	int progress = nt_accel_step(bridge->dma);
+
+	return NT_MIN(progress, NT_IDLE);
+}
+
+/* A migration goes first: it must find in the mailboxes all that `received` counts. */
+static int step(struct nt_actor *self)
+{
+	struct bridge *bridge = self->state;
+	int progress = bridge->side->moves_actors
+			       ? nt_migration_step(bridge, context_of(self)->worker)
+			       : NT_IDLE;
+
+	if (progress >= 0)
+		progress = merge(progress, send(bridge, self->now_ns));
+	if (progress >= 0 && bridge->dma)
+		progress = merge(progress, step_dma(bridge));
+	if (progress >= 0)
+		progress = merge(progress, nt_channel_step(bridge->channel));
+	return progress < 0 ? progress : merge(progress, receive(context_of(self)));
+}
+
+static int attach(struct nt_actor *self, struct nt_run *run)
+{
+	struct bridge *bridge = self->state;
+	int err = nt_run_channel(run, 0, &bridge->channel, &bridge->dma);
+
+	bridge->side = context_of(self)->actor->side;
+	return err ? err : nt_migration_open(bridge, run);
+}
+
+static int report(struct nt_actor *self, struct nt_run *run)
+{
+	const struct bridge *bridge = self->state;
+
+	if (bridge->side->moves_actors)
+		nt_migration_report(&bridge->migration, run);
+	return 0;
+}
+
+const struct nt_actor_def nt_bridge_actor = {
+	.name = "bridge",
+	.state_bytes = sizeof(struct bridge),
+	.attach = attach,
+	.poll = step,
+	.report = report,
+	.vital = true,
+	.unhurried = true,
+};

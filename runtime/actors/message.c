@@ -1,134 +1,146 @@
-/* Messages: their memory, and sending them. */
-#include <stdio.h>
-
-#include <rte_mempool.h>
-#include <rte_ring.h>
+/* Sending messages, and setting timers. */
+#include <string.h>
 
 #include "side.h"
 
-#define RING_ENTRIES 32768
 #define MESSAGE_INSTRUCTIONS 100 /* to take, pass, dispatch and free one */
 
-static const struct {
-	uint32_t max_len, count, cache;
-} classes[SIZE_CLASSES] = {
-	{216, 4095, 128},
-	{4 * NT_KIB, 1023, 32},
-	{64 * NT_KIB, 63, 0},
-	{NT_MAX_MESSAGE_BYTES, 4, 0},
-};
-
-static void release_pool(void *pool)
+struct actor *nt_message_route(struct side *side, const struct nt_message *message)
 {
-	rte_mempool_free(pool);
-}
-
-static struct rte_mempool *make_pool(const char *name, unsigned class, unsigned count)
-{
-	size_t bytes = sizeof(struct envelope) + sizeof(struct nt_message) + classes[class].max_len;
-
-	return rte_mempool_create(name, count, (unsigned)bytes, classes[class].cache, 0, NULL, NULL,
-				  NULL, NULL, SOCKET_ID_ANY, RTE_MEMPOOL_F_NO_IOVA_CONTIG);
-}
-
-int nt_pools_open(struct side *side, const char *name, unsigned senders, struct pools *pools)
-{
-	struct nt_run *run = side->run;
-	int err = 0;
-
-	for (unsigned i = 0; !err && i < SIZE_CLASSES; i++) {
-		/* What idles in the workers' caches is nobody's share. */
-		unsigned cached = 2 * classes[i].cache * side->worker_count;
-		char unique[RTE_MEMPOOL_NAMESIZE];
-
-		snprintf(unique, sizeof(unique), "%s.%s%u", nt_role_name(run->role), name, i);
-		pools->shares[i] = NT_MAX(1, classes[i].count / senders);
-		pools->classes[i] = make_pool(unique, i, pools->shares[i] * senders + cached);
-		if (!pools->classes[i])
-			return nt_fail(run->error, -ENOMEM,
-				       "DPDK has too little memory for messages");
-		err = nt_run_defer(run, release_pool, pools->classes[i]);
-	}
-	return err;
-}
-
-int nt_message_ring_open(struct nt_run *run, bool many_senders, struct rte_ring **out)
-{
-	*out = nt_run_alloc(run, NT_MEMORY_PLAIN, (size_t)rte_ring_get_memsize(RING_ENTRIES));
-	if (!*out)
-		return -ENOMEM;
-	return rte_ring_init(*out, "messages", RING_ENTRIES,
-			     RING_F_SC_DEQ | (many_senders ? 0 : RING_F_SP_ENQ));
-}
-
-struct nt_message *nt_pools_take(const struct pools *pools, uint32_t len, atomic_uint *counts)
-{
-	unsigned class = 0;
-	void *memory;
-
-	while (len > classes[class].max_len)
-		class ++;
-
-	atomic_uint *count = counts ? &counts[class] : NULL;
-
-	if ((count && atomic_load_explicit(count, memory_order_relaxed) >= pools->shares[class]) ||
-	    rte_mempool_get(pools->classes[class], &memory))
+	if (message->to >= side->app_actor_count || message->from >= side->app_actor_count ||
+	    message->len > NT_MAX_MESSAGE_BYTES || message->to_server >= side->servers ||
+	    message->from_server >= side->servers)
 		return NULL;
-	if (count)
-		atomic_fetch_add_explicit(count, 1, memory_order_relaxed);
 
-	struct envelope *envelope = memory;
+	struct actor *actor =
+		&side->actors[message->to_server == side->server
+				      ? message->to
+				      : side->app_actor_count + message->to % side->lanes];
 
-	*envelope = (struct envelope){NULL, pools->classes[class], count};
-	return (struct nt_message *)(envelope + 1);
+	if (message->is_object && !nt_can_take_object(actor, message->len))
+		return NULL;
+	return GLANCE(actor->place) == ABSENT ? NULL : actor;
 }
 
-void nt_message_free(struct nt_message *message)
+struct nt_message *nt_message_new_to(struct nt_actor *self, unsigned server, unsigned to,
+				     uint32_t len)
 {
-	struct envelope *envelope = envelope_of(message);
+	struct context *context = context_of(self);
+	struct side *side = context->actor->side;
+	const struct nt_message header = {(uint16_t)NT_MIN(to, UINT16_MAX), (uint16_t)self->id, len,
+					  .from_server = (uint8_t)self->server,
+					  .to_server = (uint8_t)NT_MIN(server, UINT8_MAX)};
+	const struct actor *receiver = context->worker ? nt_message_route(side, &header) : NULL;
 
-	if (envelope->sender_count)
-		atomic_fetch_sub_explicit(envelope->sender_count, 1, memory_order_relaxed);
-	rte_mempool_put(envelope->pool, envelope);
-}
+	if (!receiver) {
+		side->workers[context->worker ? context->worker->index : 0].err = nt_fail(
+			side->run->error, -EINVAL, "%s cannot send %u bytes to actor %u%s",
+			context->actor->def->name, len, to, context->worker ? "" : " from init");
+		return NULL;
+	}
 
-static bool can_reach(const struct side *side, unsigned to)
-{
-	return to < side->actor_count &&
-	       (side->actors[to].worker ||
-		(side->bridge.channel && side->actors[to].def->side != NT_CLIENT));
+	struct nt_message *message = is_behind(receiver) ? NULL : nt_pool_take(&context->pool, len);
+
+	if (message)
+		*message = header;
+	return message;
 }
 
 struct nt_message *nt_message_new(struct nt_actor *self, unsigned to, uint32_t len)
 {
-	struct actor *actor = (struct actor *)self;
-	struct side *side = actor->worker->side;
-
-	if (!can_reach(side, to) || len > NT_MAX_MESSAGE_BYTES) {
-		actor->worker->err =
-			nt_fail(side->run->error, -EINVAL, "%s cannot send %u bytes to actor %u",
-				actor->def->name, len, to);
-		return NULL;
-	}
-
-	atomic_uint *counts = side->local_actor_count > 1 ? actor->messages_out : NULL;
-	struct nt_message *message =
-		is_behind(&side->actors[to]) ? NULL : nt_pools_take(&side->local, len, counts);
-
-	if (message)
-		*message =
-			(struct nt_message){(uint16_t)to, (uint16_t)(actor - side->actors), len, 0};
-	return message;
+	return nt_message_new_to(self, self->server, to, len);
 }
 
 void nt_message_send(struct nt_actor *self, struct nt_message *message)
 {
-	struct side *side = ((struct actor *)self)->worker->side;
-	struct worker *home = side->actors[message->to].worker;
+	struct context *context = context_of(self);
+	bool parks = context->actor->parks && message->to == self->id &&
+		     message->to_server == self->server;
 
 	nt_work(self->fabric, NT_WORK_INSTRUCTIONS, MESSAGE_INSTRUCTIONS);
 	nt_work(self->fabric, NT_WORK_COPY, message->len);
-	rte_ring_enqueue(home ? home->inbox : side->bridge.outbox, message);
-	if (side->worker_count > 1)
-		nt_wake_workers(self->fabric);
+	list_append(parks ? &context->actor->parked : &context->worker->sent, envelope_of(message));
+}
+
+int nt_reply(struct nt_actor *self, const struct nt_message *request, const void *data,
+	     uint32_t len)
+{
+	struct nt_message *reply =
+		nt_message_new_to(self, request->from_server, request->from, len);
+
+	if (!reply)
+		return -EAGAIN;
+	reply->tag = request->tag;
+	reply->type = request->type;
+	if (len)
+		memcpy(reply->data, data, len);
+	nt_message_send(self, reply);
+	return 0;
+}
+
+void nt_deliver(struct worker *worker, struct envelope_list *messages)
+{
+	for (struct envelope *envelope; (envelope = list_take(messages));) {
+		struct actor *receiver = nt_message_route(worker->side, message_in(envelope));
+
+		if (!receiver) {
+			worker->err = nt_fail(worker->side->run->error, -EINVAL,
+					      "an actor has overwritten a message's header");
+			continue;
+		}
+		envelope->arrived_ns = worker->now_ns;
+		nt_mailbox_put(&receiver->mailbox, envelope);
+		nt_ticket_issue(worker, receiver);
+	}
+}
+
+void nt_actor_set_timer(struct nt_actor *self, uint64_t delay_ns)
+{
+	struct actor *actor = context_of(self)->actor;
+	uint64_t now_ns = self->now_ns - actor->clock_offset_ns;
+
+	nt_timer_set(actor, delay_ns >= NT_NEVER - now_ns ? NT_NEVER : now_ns + delay_ns);
+}
+
+void nt_timer_set(struct actor *actor, uint64_t due_ns)
+{
+	struct side *side = actor->side;
+
+	actor->due_ns = due_ns;
+	atomic_store(&actor->timer_ns, NT_MAX(due_ns, TIMER_DUE + 1));
+	for (uint64_t next_ns = atomic_load(&side->next_timer_ns); due_ns < next_ns;)
+		if (atomic_compare_exchange_weak(&side->next_timer_ns, &next_ns, due_ns)) {
+			nt_wake_core(side->fabric, GLANCE(side->manager->poller));
+			break;
+		}
+}
+
+int nt_timers_expire(struct worker *worker)
+{
+	struct side *side = worker->side;
+
+	if (worker->now_ns < atomic_load(&side->next_timer_ns))
+		return NT_IDLE;
+	/* One that is set from here on lowers this again by itself. */
+	atomic_store(&side->next_timer_ns, NT_NEVER);
+
+	uint64_t earliest_ns = NT_NEVER, next_ns = NT_NEVER;
+	int progress = NT_IDLE;
+
+	for (struct actor *actor = side->actors; actor < side->actors + side->app_actor_count;
+	     actor++) {
+		uint64_t due_ns = atomic_load(&actor->timer_ns);
+
+		if (due_ns > worker->now_ns) {
+			earliest_ns = NT_MIN(earliest_ns, due_ns);
+		} else if (due_ns != TIMER_DUE &&
+			   atomic_compare_exchange_strong(&actor->timer_ns, &due_ns, TIMER_DUE)) {
+			nt_ticket_issue(worker, actor);
+			progress = NT_BUSY;
+		}
+	}
+	while (earliest_ns < next_ns &&
+	       !atomic_compare_exchange_weak(&side->next_timer_ns, &next_ns, earliest_ns))
+		continue;
+	return progress;
 }

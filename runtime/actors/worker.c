@@ -1,178 +1,180 @@
-/* The first-come, first-served worker. */
-#include <string.h>
-
-#include <rte_ring.h>
-
+/* A worker's round: the run queues for a while, and then a poll of each of its drivers. */
 #include "side.h"
 
-#define MESSAGES_PER_STEP 256
+/* A step ends with the turn that passes this, so that other cores soon see what it did. */
+#define SHARED_STEP_NS NT_US
+#define LONE_STEP_NS (20 * NT_US)
 
-/* Folds one part of a step into the whole: an error outranks done, done busy, and busy idle. */
-static int merge(int so_far, int part)
+/* The queues get this much between polls, or a flood of packets would leave them no time. */
+#define QUEUE_TURNS 256
+#define QUEUE_NS (20 * NT_US)
+
+static bool is_fcfs(const struct worker *worker)
 {
-	return so_far < 0 ? so_far : part < 0 ? part : NT_MAX(so_far, part);
+	return worker->index < fcfs_cores(worker->side);
 }
 
-static int handle(struct actor *actor, const struct nt_message *message)
+/* Without a group of their own, the actors in DRR take turns with the FCFS queue. */
+static bool serves_drr(const struct worker *worker)
 {
-	int err = actor->def->on_message ? actor->def->on_message(&actor->self, message) : 0;
+	const struct side *side = worker->side;
 
-	actor->worker->messages += !err;
-	return err;
+	return GLANCE(side->drr_actors) && (!GLANCE(side->drr_cores) || !is_fcfs(worker));
 }
 
-static void put_off(struct actor *actor, struct nt_message *message)
+/* Drivers come first, also when the time is up: their messages are answers that wait to leave. */
+static struct actor *next_in_line(struct worker *worker)
 {
-	envelope_of(message)->next = NULL;
-	if (actor->mailbox_head)
-		envelope_of(actor->mailbox_tail)->next = message;
-	else
-		actor->mailbox_head = message;
-	actor->mailbox_tail = message;
-	atomic_fetch_add_explicit(&actor->mailbox_len, 1, memory_order_relaxed);
-}
+	struct side *side = worker->side;
 
-static int serve_mailbox(struct actor *actor)
-{
-	int count = 0;
+	nt_turn_end(worker);
 
-	for (; actor->mailbox_head && count < MESSAGES_PER_STEP; count++) {
-		struct nt_message *message = actor->mailbox_head;
-		int err = handle(actor, message);
+	struct actor *actor = nt_ticket_take(side, side->urgent);
 
-		if (err)
-			return err == -EAGAIN ? count > 0 : err;
-		actor->mailbox_head = envelope_of(message)->next;
-		atomic_fetch_sub_explicit(&actor->mailbox_len, 1, memory_order_relaxed);
-		nt_message_free(message);
+	if (actor || worker->now_ns >= worker->queue_end_ns)
+		return actor;
+	if ((actor = worker->again)) {
+		worker->again = NULL;
+		return actor;
 	}
-	return count > 0;
+	if (is_fcfs(worker) && (actor = nt_ticket_take(side, side->reminders)))
+		return actor;
+	return is_fcfs(worker) || !side->fabric->has_shared_queue
+		       ? nt_ticket_take(side, worker->tickets)
+		       : NULL;
 }
 
-static int serve_inbox(struct worker *worker)
+static void note(struct worker *worker, int progress)
 {
-	void *arrivals[MESSAGES_PER_STEP];
-	unsigned count =
-		rte_ring_sc_dequeue_burst(worker->inbox, arrivals, MESSAGES_PER_STEP, NULL);
+	worker->has_found_work |= progress == NT_BUSY;
+	worker->err = progress < 0 && !worker->err ? progress : worker->err;
+}
 
-	for (unsigned i = 0; i < count; i++) {
-		struct nt_message *message = arrivals[i];
-		struct actor *actor = &worker->side->actors[message->to];
-		int err = actor->mailbox_head ? -EAGAIN : handle(actor, message);
+static bool must_pause(const struct worker *worker)
+{
+	return worker->err || worker->now_ns >= worker->step_end_ns;
+}
 
-		if (err == -EAGAIN)
-			put_off(actor, message);
-		else if (err)
-			return err;
-		else
-			nt_message_free(message);
+/* Each part of a round returns whether it got to its end in this step. */
+static bool serve_queues(struct worker *worker)
+{
+	struct actor *actor;
+
+	if (!worker->queue_turns)
+		worker->queue_end_ns = worker->now_ns + QUEUE_NS;
+	while (worker->queue_turns++ < QUEUE_TURNS && (actor = next_in_line(worker))) {
+		note(worker, merge(NT_BUSY, nt_turn_owed(worker, actor)));
+		if (must_pause(worker))
+			return false;
 	}
-	return count > 0;
+	return true;
 }
 
-static int serve_port(struct actor *actor)
+static bool is_neglected(const struct worker *worker, const struct actor *driver)
 {
-	struct nt_packet packets[NT_MAX_BURST];
-	unsigned count = actor->port->receive(actor->port, packets,
-					      (unsigned)actor->self.tuning->port_burst);
-	int err = 0;
+	const struct worker *poller = &worker->side->workers[GLANCE(driver->poller)];
 
-	if (!count)
-		return NT_IDLE;
-	for (unsigned i = 0; !err && i < count; i++)
-		err = actor->def->on_packet(&actor->self, &packets[i]);
-	actor->port->free(actor->port, packets, count);
-	actor->worker->rx_packets += count;
-	actor->worker->rx_bursts++;
-	return err ? err : NT_BUSY;
+	return poller == worker || GLANCE(poller->is_busy) || !is_fcfs(poller);
 }
 
-static int transmit(struct actor *actor)
+/* An idle worker also polls for those that are busy. */
+static bool poll_drivers(struct worker *worker)
 {
-	unsigned burst = (unsigned)actor->self.tuning->port_burst, sent = 0;
+	const struct side *side = worker->side;
+	unsigned cores = fcfs_cores(side);
 
-	while (sent < actor->tx_count) {
-		unsigned count = NT_MIN(burst, actor->tx_count - sent);
-		unsigned taken = actor->port->send(actor->port, actor->tx + sent, count);
+	while (worker->index < cores && worker->next_poll < side->driver_count) {
+		struct actor *driver = side->drivers[worker->next_poll];
 
-		sent += taken;
-		if (taken < count)
-			break;
+		if (worker->next_poll++ % cores != worker->index &&
+		    (worker->has_found_work || !is_neglected(worker, driver)))
+			continue;
+		note(worker, nt_turn_poll(worker, driver));
+		if (must_pause(worker))
+			return false;
 	}
-	actor->tx_count -= sent;
-	if (sent && actor->tx_count)
-		memmove(actor->tx, actor->tx + sent, actor->tx_count * sizeof(*actor->tx));
-	return sent > 0;
+	return true;
 }
 
-uint8_t *nt_actor_frame(struct nt_actor *self, uint32_t len)
+/* Each gets one try in a round. */
+static bool retry_put_off(struct worker *worker)
 {
-	struct actor *actor = (struct actor *)self;
+	struct side *side = worker->side;
+	unsigned id;
 
-	if (actor->tx_count >= self->tuning->port_burst)
-		transmit(actor);
-	if (actor->tx_count == TX_BACKLOG ||
-	    actor->port->alloc(actor->port, &actor->tx[actor->tx_count], 1, len))
-		return NULL;
-	return actor->tx[actor->tx_count++].data;
-}
-
-const struct nt_port *nt_actor_port(const struct nt_actor *self)
-{
-	return ((const struct actor *)self)->port;
-}
-
-/* What was put off came first, so it is served first. */
-static int serve_arrivals(struct worker *worker, uint64_t now_ns)
-{
-	int progress = NT_IDLE;
-
-	for (struct actor *actor = worker->actors; actor && progress >= 0; actor = actor->next) {
-		actor->self.now_ns = now_ns;
-		progress = merge(progress, serve_mailbox(actor));
-		if (actor->port)
-			progress = merge(progress, serve_port(actor));
+	while ((id = nt_actor_set_take(&side->put_off, worker->next_retry)) < ALL_ACTORS) {
+		worker->next_retry = id + 1;
+		note(worker, nt_turn_owed(worker, &side->actors[id]));
+		if (must_pause(worker))
+			return false;
 	}
-	return progress < 0 ? progress : merge(progress, serve_inbox(worker));
+	return true;
 }
 
-/* An actor that is done is polled no more, but still gets its messages. */
-static int poll_actor(struct actor *actor)
+/* A long turn may follow, which nothing should wait for that another worker could do. */
+static bool serve_drr(struct worker *worker)
 {
-	int progress = actor->def->poll && !actor->done ? actor->def->poll(&actor->self) : NT_IDLE;
-
-	if (progress == NT_DONE) {
-		actor->done = true;
-		progress = actor->def->ends_run && --actor->worker->run_enders == 0 ? NT_DONE
-										    : NT_BUSY;
+	nt_turn_end(worker);
+	if (worker->again && worker->side->worker_count > 1) {
+		nt_ticket_remind(worker->again);
+		worker->again = NULL;
 	}
-	return actor->tx_count ? merge(progress, transmit(actor)) : progress;
+	if (serves_drr(worker))
+		note(worker, nt_drr_serve(worker));
+	return true;
 }
 
-static int poll_actors(struct worker *worker)
+static bool steal(struct worker *worker)
 {
-	int progress = NT_IDLE;
+	bool may = !worker->has_found_work && worker->side->worker_count > 1;
+	struct actor *actor = may ? nt_ticket_steal(worker) : NULL;
 
-	for (struct actor *actor = worker->actors; actor && progress >= 0; actor = actor->next)
-		progress = merge(progress, poll_actor(actor));
-	for (unsigned i = 0; i < worker->accel_count; i++)
-		progress = merge(progress, nt_accel_step(worker->accels[i]));
-	return progress;
+	if (actor)
+		note(worker, merge(NT_BUSY, nt_turn_owed(worker, actor)));
+	return true;
+}
+
+static bool (*const round_parts[])(struct worker *worker) = {
+	retry_put_off, serve_queues, serve_drr, steal, poll_drivers,
+};
+
+static int end_round(struct worker *worker)
+{
+	const struct side *side = worker->side;
+
+	nt_turn_end(worker);
+
+	bool was_busy = worker->has_found_work || worker->again;
+
+	worker->part = worker->next_retry = worker->queue_turns = worker->next_poll = 0;
+	worker->has_found_work = false;
+	if (side->is_finite && worker->index == 0 && !atomic_load(&side->run_enders))
+		return NT_DONE;
+	if (!was_busy)
+		nt_stand_by(side->fabric, POOL_FCFS | (is_fcfs(worker) ? NT_POOL_DEVICES : 0) |
+						  (serves_drr(worker) ? POOL_DRR : 0));
+	return was_busy;
 }
 
 int nt_actor_worker_step(void *arg)
 {
 	struct worker *worker = arg;
 	struct side *side = worker->side;
-	bool bridges = worker == side->workers && side->bridge.channel;
-	uint64_t now_ns = nt_now_ns(side->run->fabric);
-	int progress = bridges ? nt_bridge_receive(side) : NT_IDLE;
 
-	if (progress >= 0)
-		progress = merge(progress, serve_arrivals(worker, now_ns));
-	if (progress >= 0)
-		progress = merge(progress, poll_actors(worker));
-	if (progress >= 0 && bridges)
-		progress = merge(progress, nt_bridge_send(side, now_ns));
+	worker->now_ns = nt_now_ns(side->fabric);
+	worker->step_end_ns =
+		worker->now_ns + (side->worker_count > 1 ? SHARED_STEP_NS : LONE_STEP_NS);
+	nt_turn_end(worker);
+	while (worker->part < NT_COUNT(round_parts) && !must_pause(worker) &&
+	       round_parts[worker->part](worker))
+		worker->part++;
+
+	/* Work may come meanwhile for a part that is over, so another round must follow. */
+	worker->has_found_work |= must_pause(worker);
+
+	int progress = must_pause(worker) ? NT_BUSY : end_round(worker);
+
+	if (GLANCE(worker->is_busy) != (progress == NT_BUSY))
+		POST(worker->is_busy, progress == NT_BUSY);
 	return merge(progress, worker->err);
 }

@@ -57,7 +57,7 @@ static int verify(struct nt_channel *channel, const struct frame *frame)
 
 	if (!reader->suspect_since_ns)
 		reader->suspect_since_ns = now_ns;
-	return now_ns - reader->suspect_since_ns > CORRUPT_AFTER_NS ? corrupt(channel) : -EAGAIN;
+	return now_ns > reader->suspect_since_ns + CORRUPT_AFTER_NS ? corrupt(channel) : -EAGAIN;
 }
 
 static uint32_t bytes_wanted(const struct nt_channel *channel, const struct frame *frame)

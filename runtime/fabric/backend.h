@@ -3,7 +3,9 @@
 #define NICTUNE_FABRIC_BACKEND_H
 
 #include <nictune/conn.h>
+#include <nictune/disk.h>
 #include <nictune/file.h>
+#include <nictune/mesh.h>
 #include <nictune/port.h>
 #include <nictune/queue.h>
 #include <nictune/stream.h>
@@ -72,6 +74,9 @@ struct nt_backend {
 	const struct nt_region_ops *regions;
 	const struct nt_stream_ops *streams;
 	const struct nt_file_ops *files;
+	int (*disk_open)(struct nt_fabric *fabric, const char *path, struct nt_disk **out);
+	int (*mesh_open)(struct nt_fabric *fabric, const struct nt_mesh_conf *conf,
+			 struct nt_mesh **out);
 };
 
 /*

@@ -11,6 +11,9 @@ int nt_fabric_complete(struct nt_fabric *fabric, json_t *conf, struct nt_error *
 {
 	fabric->offers = json_object();
 	fabric->shares_memory = !json_is_false(json_object_get(conf, "shares_memory"));
+	fabric->address = json_string_value(json_object_get(conf, "address"));
+	if (!fabric->address)
+		fabric->address = "127.0.0.1";
 
 	int err = nt_providers_open(fabric, conf);
 
@@ -224,4 +227,17 @@ void nt_file_close(struct nt_fabric *fabric, struct nt_file *file)
 {
 	if (file)
 		fabric->backend->files->close(file);
+}
+
+int nt_disk_open(struct nt_fabric *fabric, const char *path, struct nt_disk **out)
+{
+	return fabric->backend->disk_open(fabric, path, out);
+}
+
+int nt_mesh_open(struct nt_fabric *fabric, const struct nt_mesh_conf *conf, struct nt_mesh **out)
+{
+	if (conf->servers > NT_MAX_SERVERS || conf->self >= conf->servers)
+		return nt_fail(&fabric->error, -EINVAL, "there is no server %u of %u",
+			       conf->self + 1, conf->servers);
+	return fabric->backend->mesh_open(fabric, conf, out);
 }

@@ -85,11 +85,16 @@ static void *allocate(struct nt_fabric *fabric, enum nt_memory_kind kind, size_t
 	return data;
 }
 
+static bool is_for_cores(enum nt_memory_kind kind)
+{
+	return kind == NT_MEMORY_PLAIN || kind == NT_MEMORY_SPARSE;
+}
+
 void *nt_memory_alloc(struct nt_fabric *fabric, enum nt_memory_kind kind, size_t len)
 {
 	void *data = allocate(fabric, kind, len);
 
-	if (!data || kind == NT_MEMORY_PLAIN || attach(fabric, data, len, NULL) == 0)
+	if (!data || is_for_cores(kind) || attach(fabric, data, len, NULL) == 0)
 		return data;
 	fabric->backend->allocators[kind]->free(data, len);
 	return NULL;
@@ -99,7 +104,7 @@ void nt_memory_free(struct nt_fabric *fabric, enum nt_memory_kind kind, void *da
 {
 	if (!data)
 		return;
-	if (kind != NT_MEMORY_PLAIN)
+	if (!is_for_cores(kind))
 		detach(fabric, data);
 	fabric->backend->allocators[kind]->free(data, len);
 }

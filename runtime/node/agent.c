@@ -174,10 +174,17 @@ static int gather(struct nt_agent *agent)
 	return err || !agent->running ? err : nt_run_report(&agent->run);
 }
 
+static void tell_news(struct nt_agent *agent)
+{
+	for (json_t *text; (text = nt_run_news(&agent->run));)
+		nt_link_send(&agent->link, json_pack("{s:s, s:o}", "type", "news", "text", text));
+}
+
 static int on_stop(struct nt_agent *agent)
 {
 	int err = agent->gave_up ? 0 : gather(agent);
 
+	tell_news(agent);
 	if (err)
 		err = fail(agent, err);
 	agent->running = false;
@@ -227,6 +234,7 @@ static int watch_workers(struct nt_agent *agent)
 {
 	int progress = agent->running && !agent->gave_up ? nt_run_poll(&agent->run) : NT_IDLE;
 
+	tell_news(agent);
 	if (progress < 0)
 		return fail(agent, progress);
 	if (progress != NT_DONE || agent->announced_finish)

@@ -10,6 +10,7 @@
  *   connect (offers)              ->   if any of them connects
  *                                 <-   connected
  *   start                         ->
+ *                                 <-   news (text), at any time
  *                                 <-   finished, from each node with finite workers
  *   stop                          ->
  *                                 <-   stopped (metrics, notes)
@@ -26,14 +27,14 @@
 #include "sweep.h"
 
 #define NT_JOIN_TIMEOUT_NS (30 * NT_S)
-#define NT_MAX_MEMBERS 18 /* a host, a soc and 16 clients */
+#define NT_MAX_MEMBERS 30 /* 16 clients, and a host and a soc for each of 7 servers */
 
 struct nt_control_conf {
 	struct nt_fabric *fabric;
 	const char *address; /* of the coordinator */
 	const char *secret;
 	json_t *members;  /* the nodes' names, in the order in which they prepare */
-	const char *name; /* this node's: its role, and for a further client also a number from 2 */
+	const char *name; /* this node's: its role, and for a further one also a number from 2 */
 	unsigned index;
 	int poller;
 };

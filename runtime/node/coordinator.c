@@ -181,12 +181,24 @@ static int on_stopped(struct nt_coordinator *self, unsigned member, json_t *answ
 	return err ? err : begin_task(self);
 }
 
+static int on_news(struct nt_coordinator *self, unsigned member, json_t *answer)
+{
+	json_t *news = json_pack("{s:s, s:s}", "node", name_of(self, member), "text",
+				 nt_link_text(answer, "text"));
+	int err = nt_sweep_note(self->sweep, "news", news);
+
+	json_decref(news);
+	return err;
+}
+
 static int on_answer(struct nt_coordinator *self, unsigned member, json_t *answer)
 {
 	const char *type = nt_link_text(answer, "type");
 
 	if (self->phase == PREPARING && strcmp(type, "ready") == 0)
 		return on_ready(self, member, answer);
+	if (strcmp(type, "news") == 0)
+		return on_news(self, member, answer);
 	if (strcmp(type, "missing") == 0)
 		return on_missing(self, member, answer);
 	if (self->phase == CONNECTING && strcmp(type, "connected") == 0)

@@ -1,5 +1,7 @@
-/* What a run shares with other nodes: regions, connections and ports. */
+/* What a run shares with other nodes: regions, connections, ports and listeners. */
 #include <stdio.h>
+
+#include <nictune/stream.h>
 
 #include "run.h"
 
@@ -156,4 +158,41 @@ int nt_run_port(struct nt_run *run, enum nt_role peer, unsigned queue, unsigned 
 	if (!err)
 		err = connect_port(run, *out);
 	return err ? err : nt_run_on_connect(run, connect_port, *out);
+}
+
+struct held_listener {
+	struct nt_fabric *fabric;
+	int listener, poller;
+};
+
+static void release_listener(void *arg)
+{
+	const struct held_listener *held = arg;
+
+	nt_stream_close(held->fabric, held->listener);
+	nt_stream_close(held->fabric, held->poller);
+}
+
+int nt_run_listen(struct nt_run *run, const char *address, uint32_t tag, int *listener, int *poller)
+{
+	struct held_listener *held = nt_run_alloc(run, NT_MEMORY_PLAIN, sizeof(*held));
+	char actual[NT_ADDRESS_BYTES];
+
+	if (!held)
+		return -ENOMEM;
+	*held = (struct held_listener){run->fabric, -1, -1};
+
+	int err = nt_run_defer(run, release_listener, held);
+
+	if (err >= 0)
+		err = *poller = held->poller = nt_poller_open(run->fabric);
+	if (err >= 0)
+		err = *listener = held->listener = nt_stream_listen(run->fabric, address);
+	if (err >= 0)
+		err = nt_poller_watch(run->fabric, held->poller, held->listener, tag);
+	if (!err)
+		err = nt_stream_address(run->fabric, held->listener, actual);
+	if (!err)
+		nt_run_note(run, "listening", actual);
+	return err;
 }

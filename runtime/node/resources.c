@@ -1,4 +1,5 @@
-/* Memory, accelerators and channels that last as long as a run. */
+/* Memory, disks, accelerators and channels that last as long as a run. */
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -32,6 +33,41 @@ void *nt_run_alloc(struct nt_run *run, enum nt_memory_kind kind, size_t len)
 
 	*held = (struct held_memory){run->fabric, kind, data, NT_MAX(len, 1)};
 	return nt_run_defer(run, release_memory, held) ? NULL : data;
+}
+
+int nt_run_open(struct nt_run *run, const char *name, struct nt_file **out)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", run->fabric->run_dir ? run->fabric->run_dir : ".",
+		 name);
+	return nt_file_open(run->fabric, path, out);
+}
+
+static void release_disk(void *disk)
+{
+	((struct nt_disk *)disk)->close(disk);
+}
+
+static int report_disk(struct nt_run *run, void *disk)
+{
+	nt_run_metric(run, "syncing_us", (double)((struct nt_disk *)disk)->syncing_ns / NT_US);
+	return 0;
+}
+
+int nt_run_disk(struct nt_run *run, const char *name, struct nt_disk **out)
+{
+	const char *data = nt_run_text(run, "data");
+	char path[PATH_MAX];
+
+	if (data && snprintf(path, sizeof(path), "%s/%s", data, name) >= PATH_MAX)
+		return nt_fail(run->error, -ENAMETOOLONG, "the data folder's path is too long");
+
+	int err = nt_disk_open(run->fabric, data ? path : NULL, out);
+
+	if (!err)
+		err = nt_run_defer(run, release_disk, *out);
+	return err ? err : nt_run_on_finish(run, report_disk, *out);
 }
 
 struct held_accel {
@@ -145,23 +181,34 @@ static uint32_t ring_bytes(const struct nt_tuning *tuning)
 	return bytes;
 }
 
-int nt_run_channel(struct nt_run *run, unsigned index, struct nt_channel **channel,
-		   struct nt_accel **dma)
+static int hold_channel(struct nt_run *run, const char *name, struct nt_channel_conf *conf,
+			struct held_channel **out)
 {
-	struct nt_channel_conf conf = {ring_bytes(&run->tuning), run->nonce, &run->tuning, NULL,
-				       NULL};
-	struct held_channel *held = nt_run_alloc(run, NT_MEMORY_PLAIN, sizeof(*held));
-	char name[24];
+	struct held_channel *held = *out = nt_run_alloc(run, NT_MEMORY_PLAIN, sizeof(*held));
 
+	*conf = (struct nt_channel_conf){ring_bytes(&run->tuning), run->nonce, &run->tuning, NULL,
+					 NULL};
 	if (!held)
 		return -ENOMEM;
 	held->fabric = run->fabric;
-	snprintf(name, sizeof(name), "channel%u", index);
 
-	int err = nt_run_region(run, name, nt_channel_region_bytes(conf.ring_bytes), &conf.region);
+	int err =
+		nt_run_region(run, name, nt_channel_region_bytes(conf->ring_bytes), &conf->region);
 
-	if (!err)
-		err = nt_run_defer(run, release_channel, held);
+	return err ? err : nt_run_defer(run, release_channel, held);
+}
+
+int nt_run_channel(struct nt_run *run, unsigned index, struct nt_channel **channel,
+		   struct nt_accel **dma)
+{
+	struct nt_channel_conf conf;
+	struct held_channel *held;
+	char name[32];
+
+	snprintf(name, sizeof(name), "channel%u.%u", run->index, index);
+
+	int err = hold_channel(run, name, &conf, &held);
+
 	if (!err && run->role == NT_SOC)
 		err = open_accel(run, &(struct nt_queue_conf){.code = NT_OP_DMA_READ}, &held->dma);
 	if (!err && !run->fabric->shares_memory)
@@ -173,4 +220,23 @@ int nt_run_channel(struct nt_run *run, unsigned index, struct nt_channel **chann
 	*channel = held->channel;
 	*dma = conf.dma;
 	return err ? err : nt_run_on_finish(run, report_channel, held->channel);
+}
+
+int nt_run_channel_beside(struct nt_run *run, unsigned index, struct nt_accel *dma,
+			  struct nt_channel **channel)
+{
+	struct nt_channel_conf conf;
+	struct held_channel *held;
+	char name[32];
+
+	snprintf(name, sizeof(name), "beside%u.%u", run->index, index);
+
+	int err = hold_channel(run, name, &conf, &held);
+
+	if (err)
+		return err;
+	conf.dma = dma;
+	err = nt_channel_open(run->fabric, &conf, &held->channel);
+	*channel = held->channel;
+	return err;
 }

@@ -1,6 +1,9 @@
 /* A run's parameters, workers and hooks. */
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+
+#include <nictune/mesh.h>
 
 #include "run.h"
 
@@ -26,7 +29,27 @@ const char *nt_run_text(const struct nt_run *run, const char *name)
 
 unsigned nt_run_threads(struct nt_run *run)
 {
-	return (unsigned)nt_run_number(run, "threads", 1, run->fabric->cores);
+	static const char *const own[NT_ROLES] = {"client_threads", "host_threads", "soc_threads"};
+	bool has_own = json_object_get(nt_run_state_of(run)->task, own[run->role]);
+
+	return (unsigned)nt_run_number(run, has_own ? own[run->role] : "threads", 1,
+				       run->fabric->cores);
+}
+
+enum nt_role nt_run_front(struct nt_run *run)
+{
+	return nt_run_number_or(run, "host_only", 0, 1, 0) ? NT_HOST : NT_SOC;
+}
+
+unsigned nt_run_servers(struct nt_run *run)
+{
+	return (unsigned)nt_run_number_or(run, "servers", 1, NT_MAX_SERVERS, 1);
+}
+
+unsigned nt_run_server(struct nt_run *run)
+{
+	return (unsigned)nt_run_number_or(run, "server", 0, nt_run_servers(run) - 1,
+					  run->role == NT_CLIENT ? 0 : run->index);
 }
 
 int nt_run_beside(struct nt_run *run, nt_prepare_fn prepare)
@@ -101,8 +124,9 @@ int nt_run_worker(struct nt_run *run, nt_step_fn step, void *arg, bool finite)
 
 	if (core == run->fabric->cores)
 		return nt_fail(run->error, -EINVAL, "the task needs more than %u cores", core);
-	state->workers[core].conf =
-		(struct nt_worker_conf){core, nt_run_number(run, "shared_cores", 0, 1), step, arg};
+	state->workers[core].conf = (struct nt_worker_conf){
+		core, nt_run_number(run, "shared_cores", 0, 1), step, arg,
+		nt_run_number_or(run, "nap_after_us", 1, 1000000, 0) * NT_US};
 	state->workers[core].finite = finite;
 	state->worker_count++;
 	return 0;
@@ -124,6 +148,35 @@ void nt_run_note(struct nt_run *run, const char *name, const char *text)
 	json_object_set_new(nt_run_state_of(run)->notes, whole, json_string(text));
 }
 
+void nt_run_announce(struct nt_run *run, const char *format, ...)
+{
+	struct nt_run_state *state = nt_run_state_of(run);
+	unsigned i = 0;
+	va_list args;
+
+	while (atomic_exchange(&state->news[i].is_taken, true))
+		if (++i == NT_RUN_MAX_NEWS)
+			return;
+	va_start(args, format);
+	vsnprintf(state->news[i].text, sizeof(state->news[i].text), format, args);
+	va_end(args);
+	atomic_store(&state->news[i].is_written, true);
+}
+
+json_t *nt_run_news(struct nt_run_state *state)
+{
+	for (unsigned i = 0; i < NT_RUN_MAX_NEWS; i++) {
+		if (!atomic_exchange(&state->news[i].is_written, false))
+			continue;
+
+		json_t *text = json_string(state->news[i].text);
+
+		atomic_store(&state->news[i].is_taken, false);
+		return text;
+	}
+	return NULL;
+}
+
 int nt_run_prepare(struct nt_run_state *state, const struct nt_run *run, json_t *task,
 		   nt_prepare_fn prepare)
 {
@@ -135,9 +188,9 @@ int nt_run_prepare(struct nt_run_state *state, const struct nt_run *run, json_t 
 
 	int err =
 		nt_tuning_apply(&state->run.tuning, json_object_get(task, "settings"), run->error);
+	json_t *count = json_object_get(task, run->role == NT_CLIENT ? "clients" : "servers");
 
-	if (err ||
-	    (run->index && run->index >= json_integer_value(json_object_get(task, "clients"))))
+	if (err || (run->index && run->index >= json_integer_value(count)))
 		return err;
 	err = prepare(&state->run);
 	if (json_is_true(json_object_get(task, "counters")))

@@ -5,6 +5,7 @@
 #include <nictune/run.h>
 
 #define NT_RUN_MAX_HOOKS 4096
+#define NT_RUN_MAX_NEWS 16 /* that are not yet told; any more are dropped */
 
 struct nt_run_hooks {
 	struct {
@@ -41,6 +42,11 @@ struct nt_run_state {
 	struct nt_load_units load_units[NT_MAX_CORES];
 	unsigned load_flows[NT_MAX_CORES];
 	unsigned load_count;
+
+	struct {
+		atomic_bool is_taken, is_written;
+		char text[200];
+	} news[NT_RUN_MAX_NEWS];
 };
 
 static inline struct nt_run_state *nt_run_state_of(const struct nt_run *run)
@@ -68,6 +74,9 @@ bool nt_run_is_finite(const struct nt_run_state *state);
 /* NT_DONE once the finite workers are, a worker's error, or NT_IDLE. */
 int nt_run_poll(struct nt_run_state *state);
 int nt_run_stop(struct nt_run_state *state);
+
+/* An announcement that is not yet told, as a new reference, or NULL. */
+json_t *nt_run_news(struct nt_run_state *state);
 
 /* Fills `metrics`. */
 int nt_run_report(struct nt_run_state *state);

@@ -181,7 +181,11 @@ def test_nodes_get_the_cpus_next_to_their_nic_and_only_ports_that_face_one():
     soc = {"function": "mlx5_core.sf.4", "address": "198.51.100.3", "queues": 4}
     testbed = hardware(bluefield(2, client=[client], soc=[soc]))
     nodes = {one.name: testbed.node(one.name, Path("/run")) for one in testbed.members}
-    assert (testbed.source, testbed.rdma.mtu_bytes, testbed.echo_threads) == ("hardware", 4096, 4)
+    assert (testbed.source, testbed.rdma.mtu_bytes, testbed.queues_to("soc")) == (
+        "hardware",
+        4096,
+        4,
+    )
     assert list(nodes) == nodes["soc"]["members"] == ["host", "soc", "client", "client2"]
     assert (nodes["host"]["engine_cpu"], nodes["host"]["cpus"]) == (8, list(range(9, 24)))
     assert [one.get("doca") for one in nodes.values()] == [{"pci": "0000:3b:00.0"}, {}, None, None]

@@ -46,7 +46,8 @@ static const char *outcome(const char *description, int machine)
 				   nics,
 				   (unsigned)count,
 				   machine & HUGEPAGES,
-				   machine & AUXILIARY};
+				   machine & AUXILIARY,
+				   NULL};
 	int err = count < 0 ? count : nt_eal_args_build(&conf, &error, &args);
 
 	json_decref(node);

@@ -215,7 +215,7 @@ int kv_client_prepare(struct nt_run *run)
 	uint32_t keys = (uint32_t)nt_run_number(run, "keys", 1, KV_SAMPLE_MAX_KEYS);
 	struct nt_load_conf conf = nt_run_load_conf(run);
 	struct client *client = nt_run_alloc(run, NT_MEMORY_PLAIN, sizeof(*client));
-	int err = client ? nt_run_port(run, NT_SOC, 0, 1, &client->port) : -ENOMEM;
+	int err = client ? nt_run_port(run, nt_run_front(run), 0, 1, &client->port) : -ENOMEM;
 
 	if (err)
 		return err;

@@ -149,4 +149,5 @@ const struct nt_actor_def kv_front_actor = {
 	.poll = serve_sessions,
 	.report = report,
 	.peer = NT_CLIENT,
+	.vital = true,
 };

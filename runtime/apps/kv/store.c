@@ -253,4 +253,6 @@ const struct nt_actor_def kv_store_actor = {
 	.init = init,
 	.on_message = on_message,
 	.report = report,
+	.vital = true,
+	.unhurried = true, /* a sweep of the largest store takes seconds */
 };

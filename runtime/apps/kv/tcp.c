@@ -17,26 +17,13 @@ static void close_streams(void *arg)
 	for (size_t i = 0; i < KV_MAX_CONNECTIONS; i++)
 		if (front->sessions[i].open)
 			nt_stream_close(fabric, front->sessions[i].stream);
-	nt_stream_close(fabric, front->listener);
-	nt_stream_close(fabric, front->poller);
 }
 
 int kv_tcp_open(struct kv_front *front, struct nt_run *run, const char *address)
 {
-	char actual[NT_ADDRESS_BYTES];
-	int err = nt_run_defer(run, close_streams, front);
+	int err = nt_run_listen(run, address, LISTENER_TAG, &front->listener, &front->poller);
 
-	if (err >= 0)
-		err = front->poller = nt_poller_open(run->fabric);
-	if (err >= 0)
-		err = front->listener = nt_stream_listen(run->fabric, address);
-	if (err >= 0)
-		err = nt_poller_watch(run->fabric, front->poller, front->listener, LISTENER_TAG);
-	if (!err)
-		err = nt_stream_address(run->fabric, front->listener, actual);
-	if (!err)
-		nt_run_note(run, "listening", actual);
-	return err;
+	return err ? err : nt_run_defer(run, close_streams, front);
 }
 
 static void hang_up(struct kv_front *front, struct kv_session *session)

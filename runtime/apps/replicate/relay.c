@@ -210,4 +210,5 @@ const struct nt_actor_def replicate_relay = {
 	.poll = advance,
 	.report = report,
 	.peer = NT_CLIENT,
+	.vital = true,
 };

@@ -163,4 +163,6 @@ const struct nt_actor_def replicate_sink = {
 	.report = report,
 	.peer = NT_SOC,
 	.ends_run = true,
+	.vital = true,
+	.unhurried = true,
 };

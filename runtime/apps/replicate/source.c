@@ -83,4 +83,6 @@ const struct nt_actor_def replicate_source = {
 	.on_message = on_slot_freed,
 	.poll = fill_slots,
 	.report = report,
+	.vital = true,
+	.unhurried = true,
 };

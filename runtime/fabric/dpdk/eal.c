@@ -179,10 +179,13 @@ static const struct nt_backend backend = {
 		},
 	.core = nt_core_queue_open,
 	.system = &nt_posix_system,
-	.allocators = {&nt_posix_allocator, &device_allocator, &nt_posix_network_allocator},
+	.allocators = {&nt_posix_allocator, &device_allocator, &nt_posix_network_allocator,
+		       &nt_posix_sparse_allocator},
 	.regions = &nt_posix_regions,
 	.streams = &nt_socket_streams,
 	.files = &nt_posix_files,
+	.disk_open = nt_posix_disk_open,
+	.mesh_open = nt_socket_mesh_open,
 };
 
 /* Unless it is linked in, it is a plug-in, and those load only once the arguments are fixed. */
@@ -214,11 +217,11 @@ static int init_eal(struct nt_dpdk *dpdk, const struct nt_eal_conf *conf)
 	if (err)
 		return err;
 	/* DPDK's default needs root. */
-	setenv("RUNTIME_DIRECTORY", dpdk->posix.run_dir, 1);
+	setenv("RUNTIME_DIRECTORY", dpdk->posix.fabric.run_dir, 1);
 	if (rte_eal_init(dpdk->eal_args.count, dpdk->eal_args.values) < 0)
 		return nt_fail(error, -EIO, "DPDK did not start: %s", rte_strerror(rte_errno));
 	/* Nodes that share memory share these folders too, and one may be about to make them. */
-	if (json_is_false(json_object_get(dpdk->conf, "shares_memory")))
+	if (!conf->telemetry && json_is_false(json_object_get(dpdk->conf, "shares_memory")))
 		remove_runtime_dir();
 	return 0;
 }
@@ -237,9 +240,11 @@ static int start_eal(struct nt_dpdk *dpdk)
 		dpdk->nics[i].conf = nics[i];
 
 	int claim = json_is_array(given) ? -1 : nt_hugepages_claim(NT_EAL_MEMORY_MIB * NT_MIB);
-	int err = init_eal(dpdk,
-			   &(struct nt_eal_conf){dpdk->posix.engine_cpu, given, nics,
-						 dpdk->nic_count, claim >= 0, has_auxiliary_bus()});
+	int err = init_eal(
+		dpdk,
+		&(struct nt_eal_conf){dpdk->posix.engine_cpu, given, nics, dpdk->nic_count,
+				      claim >= 0, has_auxiliary_bus(),
+				      json_string_value(json_object_get(dpdk->conf, "telemetry"))});
 
 	if (claim >= 0)
 		close(claim);

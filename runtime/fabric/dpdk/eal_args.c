@@ -76,7 +76,10 @@ int nt_eal_args_build(const struct nt_eal_conf *conf, struct nt_error *error,
 	memset(out, 0, sizeof(*out));
 	add(out, "nictune");
 	add(out, "--no-shconf");
-	add(out, "--no-telemetry");
+	if (conf->telemetry)
+		add(out, "--file-prefix=%s", conf->telemetry);
+	else
+		add(out, "--no-telemetry");
 	/*
 	 * Queues hand their devices virtual addresses. mlx5 takes those, as does vfio with an
 	 * IOMMU, and DPDK refuses a device that needs physical ones.

@@ -14,6 +14,7 @@ struct nt_eal_conf {
 	unsigned nic_count;
 	bool has_hugepages;
 	bool has_auxiliary_bus; /* DPDK has the driver, without which it refuses the bus's name */
+	const char *telemetry;	/* the prefix under which to offer it, or NULL */
 };
 
 struct nt_eal_args {

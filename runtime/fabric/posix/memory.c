@@ -74,6 +74,26 @@ static void network_free(void *data, size_t len)
 
 const struct nt_allocator nt_posix_network_allocator = {network_alloc, network_free};
 
+static void *sparse_alloc(size_t len)
+{
+	void *data = mmap(NULL, len, PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	return data == MAP_FAILED ? NULL : data;
+}
+
+static void sparse_free(void *data, size_t len)
+{
+	munmap(data, len);
+}
+
+const struct nt_allocator nt_posix_sparse_allocator = {sparse_alloc, sparse_free};
+
+void nt_memory_discard(void *data, size_t len)
+{
+	madvise(data, len, MADV_DONTNEED);
+}
+
 bool nt_posix_has_hugepages(void)
 {
 	void *page = map_private(HUGE_PAGE_BYTES, true);
@@ -107,7 +127,7 @@ static int region_open(struct nt_fabric *fabric, const char *name, size_t len, b
 {
 	char path[PATH_MAX];
 
-	snprintf(path, sizeof(path), "%s/region-%s", nt_posix_of(fabric)->run_dir, name);
+	snprintf(path, sizeof(path), "%s/region-%s", fabric->run_dir, name);
 
 	int fd = open(path, O_RDWR | O_CLOEXEC | (owner ? O_CREAT | O_EXCL : 0), 0600);
 

@@ -7,7 +7,7 @@
 
 struct nt_posix {
 	struct nt_fabric fabric;
-	const char *run_dir;
+	const char *work_dir; /* unlike the run folder, on a disk */
 	unsigned cpus[NT_MAX_CORES];
 	unsigned engine_cpu;	      /* for the main thread and the threads of software devices */
 	int wake_fd;		      /* signalled when a worker ends */
@@ -22,7 +22,7 @@ static inline struct nt_posix *nt_posix_of(struct nt_fabric *fabric)
 	return (struct nt_posix *)fabric;
 }
 
-/* Reads `role`, `run_dir`, `cpus` and `engine_cpu`. */
+/* Reads `role`, `run_dir`, any `work_dir`, `cpus` and `engine_cpu`. */
 int nt_posix_init(struct nt_posix *posix, json_t *conf);
 void nt_posix_fini(struct nt_posix *posix);
 uint64_t nt_posix_now_ns(const struct nt_fabric *fabric);
@@ -37,8 +37,11 @@ json_t *nt_posix_describe(const struct nt_posix *posix);
 /* Whether NT_MEMORY_NETWORK can have one now. */
 bool nt_posix_has_hugepages(void);
 
+int nt_posix_disk_open(struct nt_fabric *fabric, const char *path, struct nt_disk **out);
+
 extern const struct nt_system_ops nt_posix_system;
-extern const struct nt_allocator nt_posix_allocator, nt_posix_network_allocator;
+extern const struct nt_allocator nt_posix_allocator, nt_posix_network_allocator,
+	nt_posix_sparse_allocator;
 extern const struct nt_region_ops nt_posix_regions;
 extern const struct nt_file_ops nt_posix_files;
 

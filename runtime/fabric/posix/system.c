@@ -43,10 +43,13 @@ int nt_posix_init(struct nt_posix *posix, json_t *conf)
 		     read_cpu(json_object_get(conf, "engine_cpu"), &posix->engine_cpu);
 
 	posix->wake_fd = -1;
-	posix->run_dir = json_string_value(json_object_get(conf, "run_dir"));
+	posix->fabric.run_dir = json_string_value(json_object_get(conf, "run_dir"));
+	posix->work_dir = json_string_value(json_object_get(conf, "work_dir"));
+	if (!posix->work_dir)
+		posix->work_dir = posix->fabric.run_dir;
 	for (size_t i = 0; valid && i < count; i++)
 		valid = read_cpu(json_array_get(cpus, i), &posix->cpus[i]);
-	if (!valid || !posix->run_dir)
+	if (!valid || !posix->fabric.run_dir)
 		return nt_fail(error, -EINVAL,
 			       "a node needs a role, a run_dir, an engine_cpu and 1 to %d cpus",
 			       NT_MAX_CORES);
@@ -106,7 +109,9 @@ static void rest(const struct nt_worker *worker, struct idleness *idle)
 
 		if (!idle->since_ns)
 			idle->since_ns = now_ns;
-		idle->napping = now_ns - idle->since_ns > NAP_AFTER_NS;
+		idle->napping =
+			now_ns - idle->since_ns >
+			(worker->conf.nap_after_ns ? worker->conf.nap_after_ns : NAP_AFTER_NS);
 	}
 	if (idle->napping)
 		nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);

@@ -150,7 +150,10 @@ static void stall(struct trip *trip, const struct sim_transfer *transfer,
 		  const struct sim_collapse *collapse, double gbps)
 {
 	if (collapse->bytes > 0 && transfer->whole_bytes > collapse->bytes)
-		occupy(trip, &trip->sim->server.stall,
+		occupy(trip,
+		       &(transfer->requester->fabric.role == NT_CLIENT ? transfer->responder
+								       : transfer->requester)
+				->machine->stall,
 		       transfer->bytes * ps_per_byte(collapse->share * gbps));
 }
 
@@ -165,6 +168,13 @@ static void use_nics(struct trip *trip, const struct sim_transfer *transfer, boo
 
 	occupy(trip, &requester->machine->nic, ps);
 	occupy(trip, &responder->machine->nic, ps);
+	/* The soc's own traffic waits for its cores in any case. */
+	if (!is_inside && card->soc.on_path != 0) {
+		if (requester->fabric.role == NT_HOST)
+			occupy(trip, &requester->machine->path, ps);
+		if (responder->fabric.role == NT_HOST)
+			occupy(trip, &responder->machine->path, ps);
+	}
 	if (transfer->is_first)
 		occupy(trip, &requester->posts, ps_per_op(requester->side->post_mops));
 	if (is_inside || (reads ? responder : requester)->fabric.role == NT_SOC)
@@ -222,13 +232,13 @@ uint64_t sim_dma(const struct sim_transfer *transfer)
 {
 	struct nt_sim *sim = transfer->requester->sim;
 	const struct sim_card *card = &sim->card;
-	struct sim_link *link = &sim->server.pcie[0];
+	struct sim_link *link = &transfer->requester->machine->pcie[0];
 	struct trip trip = {sim, sim->now_ps};
 	bool reads = transfer->code == NT_OP_DMA_READ;
 	double setup_ps = ps_of_ns(card->dma.op_ns);
 	double move_ps = transfer->bytes * ps_per_byte(card->dma.gbps);
 
-	occupy(&trip, &sim->server.dma, NT_MAX(setup_ps, move_ps));
+	occupy(&trip, &transfer->requester->machine->dma, NT_MAX(setup_ps, move_ps));
 	carry_data(&trip, reads ? &link->in : &link->out, transfer->bytes,
 		   (uint32_t)NT_MIN(card->pcie.host_mtu, card->pcie.soc_mtu));
 	access_memory(&trip, transfer->responder, transfer->offset, reads);
@@ -251,7 +261,7 @@ uint64_t sim_accelerate(struct sim_node *node, enum nt_opcode code, uint32_t byt
 void sim_charge_path(struct sim_node *node, uint64_t busy_ps)
 {
 	if (node->fabric.role == NT_SOC && node->sim->card.soc.on_path != 0)
-		occupy(&(struct trip){node->sim, 0}, &node->machine->nic,
+		occupy(&(struct trip){node->sim, 0}, &node->machine->path,
 		       (double)busy_ps / node->side->cores);
 }
 
@@ -260,7 +270,8 @@ static void set_speed(struct sim_link *link, double gbps)
 	link->in.ps_per_byte = link->out.ps_per_byte = ps_per_byte(gbps);
 }
 
-void sim_machine_init(struct sim_machine *machine, const struct sim_card *card, bool is_client)
+static void sim_machine_init(struct sim_machine *machine, const struct sim_card *card,
+			     bool is_client)
 {
 	double pcie_gbps = is_client ? card->clients.pcie_gbps : card->pcie.gbps;
 
@@ -270,7 +281,7 @@ void sim_machine_init(struct sim_machine *machine, const struct sim_card *card, 
 }
 
 /* An off-path soc hangs on the switch by a link of its own, which never limits it. */
-void sim_node_attach(struct sim_node *node)
+void sim_node_attach(struct sim_node *node, unsigned server)
 {
 	const struct sim_card *card = &node->sim->card;
 	enum nt_role role = node->fabric.role;
@@ -279,9 +290,10 @@ void sim_node_attach(struct sim_node *node)
 	const double mtus[NT_ROLES] = {card->clients.pcie_mtu, card->pcie.host_mtu,
 				       card->pcie.soc_mtu};
 
-	node->machine = role == NT_CLIENT ? &node->own_machine : &node->sim->server;
-	if (role == NT_CLIENT)
-		sim_machine_init(node->machine, card, true);
+	node->machine = role == NT_CLIENT ? &node->own_machine : &node->sim->servers[server];
+	sim_machine_init(node->machine, card, role == NT_CLIENT);
+	if (role != NT_CLIENT)
+		node->sim->server_count = NT_MAX(node->sim->server_count, server + 1);
 	if (role != NT_SOC)
 		node->links[node->link_count++] = &node->machine->pcie[0];
 	if (has_switch)
@@ -323,12 +335,14 @@ static void reset_machine(struct nt_sim *sim, struct sim_machine *machine)
 	for (size_t i = 0; i < NT_COUNT(servers); i++)
 		reset(sim, servers[i], 1);
 	reset(sim, machine->accelerators, NT_OPCODES);
+	machine->path = (struct sim_server){.pace = 1};
 }
 
 void sim_hardware_reset(struct nt_sim *sim)
 {
 	sim->latency_pace = exp(sim->card.noise * normal(&sim->rng));
-	reset_machine(sim, &sim->server);
+	for (unsigned i = 0; i < sim->server_count; i++)
+		reset_machine(sim, &sim->servers[i]);
 	for (unsigned i = 0; i < sim->node_count; i++) {
 		struct sim_node *node = sim->nodes[i];
 

@@ -1,7 +1,6 @@
 /* A simulated node as a fabric. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "../posix/posix.h"
 #include "sim.h"
@@ -44,6 +43,11 @@ static void wake_at(struct nt_fabric *fabric, uint64_t time_ns)
 	sim->wake_ps = NT_MIN(sim->wake_ps, time_ns * PS_PER_NS);
 }
 
+static void wake_core(struct nt_fabric *fabric, unsigned core)
+{
+	sim_wake(sim_node_of(fabric), core);
+}
+
 /* A run depends on its seed alone, and not on what ran before it. */
 static void begin_run(struct nt_fabric *fabric, uint64_t seed)
 {
@@ -54,12 +58,12 @@ static void begin_run(struct nt_fabric *fabric, uint64_t seed)
 	/* Whatever is left belongs to things that are closed. */
 	sim_run_until(sim, NT_ROUND_UP(sim->now_ps + 1, NT_S * PS_PER_NS));
 	sim->run_start_ps = sim->now_ps;
-	sim->rng.state = sim->run_seed = seed;
+	sim->rng.state = sim->entropy.state = sim->run_seed = seed;
 	sim_hardware_reset(sim);
 }
 
-static const struct nt_virtual_ops virtual_ops = {work, touch, wake_at, sim_wake_workers,
-						  begin_run};
+static const struct nt_virtual_ops virtual_ops = {
+	work, touch, wake_at, sim_wake_workers, wake_core, sim_stand_by, sim_wake_pool, begin_run};
 
 static int start(struct nt_fabric *fabric)
 {
@@ -83,7 +87,7 @@ static void count(struct nt_fabric *fabric, json_t *counters)
 	char name[32];
 
 	for (int i = 0; fabric->role == NT_SOC && sim->card.pcie.counters != 0 && i < 2; i++) {
-		const struct sim_link *link = &sim->server.pcie[i];
+		const struct sim_link *link = &sim_node_of(fabric)->machine->pcie[i];
 
 		snprintf(name, sizeof(name), "pcie_packets.pcie%d.in", i);
 		json_object_set_new(counters, name, json_integer((json_int_t)link->in.packets));
@@ -95,6 +99,7 @@ static void count(struct nt_fabric *fabric, json_t *counters)
 /* Events may still refer to it, so the simulation frees it. */
 static void node_close(struct nt_fabric *fabric)
 {
+	nt_sim_erase_disks(fabric);
 }
 
 /* Frames travel as sends. */
@@ -102,22 +107,6 @@ static bool port_exists(const struct nt_fabric *fabric, enum nt_role peer)
 {
 	return false;
 }
-
-/* Hollow transfers never touch their gigabytes, so these must cost nothing until used. */
-static void *lazy_alloc(size_t len)
-{
-	void *data = mmap(NULL, len, PROT_READ | PROT_WRITE,
-			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-
-	return data == MAP_FAILED ? NULL : data;
-}
-
-static void lazy_free(void *data, size_t len)
-{
-	munmap(data, len);
-}
-
-static const struct nt_allocator lazy_allocator = {lazy_alloc, lazy_free};
 
 static const struct nt_backend backend = {
 	.start = start,
@@ -128,9 +117,13 @@ static const struct nt_backend backend = {
 	.devices = {[NT_OP_DMA_READ... NT_OP_REGEX] = sim_device_open},
 	.core = sim_core_open,
 	.system = &sim_system,
-	.allocators = {&nt_posix_allocator, &lazy_allocator, &lazy_allocator},
+	/* Hollow transfers never touch their gigabytes, so these must cost nothing until used. */
+	.allocators = {&nt_posix_allocator, &nt_posix_sparse_allocator, &nt_posix_sparse_allocator,
+		       &nt_posix_sparse_allocator},
 	.streams = &sim_streams,
 	.files = &nt_posix_files,
+	.disk_open = sim_disk_open,
+	.mesh_open = sim_mesh_open,
 };
 
 int nt_sim_add_node(struct nt_sim *sim, json_t *conf, struct nt_error *error,
@@ -138,8 +131,10 @@ int nt_sim_add_node(struct nt_sim *sim, json_t *conf, struct nt_error *error,
 {
 	int role = nt_role_parse(json_string_value(json_object_get(conf, "role")));
 	size_t cores = json_array_size(json_object_get(conf, "cpus"));
+	uint64_t index = (uint64_t)json_integer_value(json_object_get(conf, "index"));
 
-	if (role < 0 || !cores || cores > NT_MAX_CORES || sim->node_count == SIM_MAX_NODES ||
+	if (role < 0 || (role != NT_CLIENT && index >= NT_MAX_SERVERS) || !cores ||
+	    cores > NT_MAX_CORES || sim->node_count == SIM_MAX_NODES ||
 	    (double)cores > sim->card.sides[role].cores)
 		return nt_fail(error, -EINVAL, "the card has no such node, or not so many cores");
 
@@ -147,12 +142,18 @@ int nt_sim_add_node(struct nt_sim *sim, json_t *conf, struct nt_error *error,
 
 	if (!node)
 		return nt_fail(error, -ENOMEM, "out of memory");
-	node->fabric = (struct nt_fabric){now_ns, &backend, .virtual = &virtual_ops, .role = role,
-					  .cores = (unsigned)cores};
+	node->fabric = (struct nt_fabric){now_ns,
+					  &backend,
+					  .virtual = &virtual_ops,
+					  .role = role,
+					  .cores = (unsigned)cores,
+					  .has_shared_queue =
+						  role == NT_SOC && sim->card.soc.on_path != 0};
+	node->fabric.run_dir = json_string_value(json_object_get(conf, "run_dir"));
 	node->sim = sim;
 	node->side = &sim->card.sides[role];
 	sim->nodes[sim->node_count++] = node;
-	sim_node_attach(node);
+	sim_node_attach(node, (unsigned)index);
 	sim_hardware_reset(sim);
 
 	json_t *own = json_pack("{s:b, s:{}}", "shares_memory", false, "sim");

@@ -43,7 +43,6 @@ int nt_sim_open(json_t *card, struct nt_error *error, struct nt_sim **out)
 		nt_sim_close(sim);
 		return err;
 	}
-	sim_machine_init(&sim->server, &sim->card, false);
 	*out = sim;
 	return 0;
 }

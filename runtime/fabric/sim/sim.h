@@ -51,6 +51,7 @@ struct sim_machine {
 	struct sim_link wire;
 	struct sim_link pcie[2]; /* 0 ends at the host, and 1 joins the NIC to a switch */
 	struct sim_server nic, tags, stall, dma, accelerators[NT_OPCODES];
+	struct sim_server path; /* an on-path soc's cores, as the host's traffic finds them */
 };
 
 struct sim_worker;
@@ -70,6 +71,10 @@ struct sim_node {
 	struct sim_server posts, dram, banks[SIM_MAX_BANKS], bank_groups[SIM_MAX_BANKS];
 	double cpu_pace;
 	struct sim_worker *workers[NT_MAX_CORES]; /* by core, or NULL */
+
+	struct sim_disk *disks;
+	unsigned changes_until_crash; /* 0 for never */
+	bool has_lost_power;
 };
 
 typedef void (*sim_event_fn)(void *object, uint64_t arg);
@@ -108,10 +113,13 @@ struct nt_sim {
 	bool worker_ended;
 	uint64_t streamed; /* calls that moved something, since time last could have passed */
 
-	struct sim_machine server;
+	struct sim_machine servers[NT_MAX_SERVERS];
+	unsigned server_count;
 	struct sim_node *nodes[SIM_MAX_NODES];
 	unsigned node_count;
 	struct sim_table conns, memories, handles;
+	struct sim_mesh *meshes;
+	struct nt_sim_faults faults;
 };
 
 static inline struct sim_node *sim_node_of(const struct nt_fabric *fabric)
@@ -149,6 +157,8 @@ void sim_table_free(struct sim_table *table);
 unsigned sim_current_core(const struct nt_sim *sim);
 void sim_wake(struct sim_node *node, unsigned core);
 void sim_wake_workers(struct nt_fabric *fabric);
+void sim_stand_by(struct nt_fabric *fabric, unsigned pools);
+void sim_wake_pool(struct nt_fabric *fabric, unsigned pool);
 extern const struct nt_system_ops sim_system;
 
 /* One piece of a request, as the hardware sees it. */
@@ -166,8 +176,7 @@ struct sim_times {
 };
 
 /* hardware.c. Each takes its turn at all that it uses, now, and returns when it will be over. */
-void sim_machine_init(struct sim_machine *machine, const struct sim_card *card, bool is_client);
-void sim_node_attach(struct sim_node *node);
+void sim_node_attach(struct sim_node *node, unsigned server);
 void sim_hardware_reset(struct nt_sim *sim);
 uint64_t sim_ring_doorbell(struct sim_node *node, unsigned requests);
 struct sim_times sim_rdma(const struct sim_transfer *transfer);
@@ -189,6 +198,8 @@ int sim_device_open(struct nt_fabric *fabric, const struct nt_queue_conf *conf,
 		    struct nt_queue **out);
 int sim_core_open(struct nt_fabric *fabric, const struct nt_queue_conf *conf,
 		  struct nt_queue **out);
+int sim_disk_open(struct nt_fabric *fabric, const char *path, struct nt_disk **out);
+int sim_mesh_open(struct nt_fabric *fabric, const struct nt_mesh_conf *conf, struct nt_mesh **out);
 extern const struct nt_stream_ops sim_streams;
 
 #endif

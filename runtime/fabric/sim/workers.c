@@ -12,6 +12,7 @@ struct sim_worker {
 	struct nt_worker_conf conf;
 	int result;
 	bool sleeps, stopped;
+	unsigned pools; /* that it stood by for in its last step */
 	uint64_t free_ps, slept_ps;
 	uint64_t alarm_ps; /* the earliest that is set */
 	unsigned events;   /* it is freed only when none refers to it */
@@ -79,6 +80,7 @@ static void step(void *object, uint64_t unused)
 	sim->current = worker;
 	sim->wake_ps = NEVER;
 	sim->active = false;
+	worker->pools = 0;
 	sim_spend(worker->node, ps_of_ns(worker->node->side->poll_ns));
 
 	int progress = worker->conf.step(worker->conf.arg);
@@ -103,16 +105,44 @@ unsigned sim_current_core(const struct nt_sim *sim)
 	return sim->current ? sim->current->conf.core : SIM_NOBODY;
 }
 
+static bool stands_by(const struct sim_worker *worker, unsigned pool)
+{
+	return worker && worker->sleeps && worker->pools & pool;
+}
+
+void sim_stand_by(struct nt_fabric *fabric, unsigned pools)
+{
+	struct sim_worker *worker = sim_node_of(fabric)->sim->current;
+
+	if (worker)
+		worker->pools = pools;
+}
+
+void sim_wake_pool(struct nt_fabric *fabric, unsigned pool)
+{
+	struct sim_worker **workers = sim_node_of(fabric)->workers;
+	unsigned core = 0;
+
+	while (core < fabric->cores && !stands_by(workers[core], pool))
+		core++;
+	if (core < fabric->cores)
+		wake(workers[core]);
+}
+
 void sim_wake(struct sim_node *node, unsigned core)
 {
-	if (core != SIM_NOBODY && node->workers[core])
-		wake(node->workers[core]);
+	if (core == SIM_NOBODY || !node->workers[core])
+		return;
+	if (!stands_by(node->workers[core], NT_POOL_DEVICES))
+		sim_wake_pool(&node->fabric, NT_POOL_DEVICES);
+	wake(node->workers[core]);
 }
 
 void sim_wake_workers(struct nt_fabric *fabric)
 {
 	for (unsigned core = 0; core < fabric->cores; core++)
-		sim_wake(sim_node_of(fabric), core);
+		if (sim_node_of(fabric)->workers[core])
+			wake(sim_node_of(fabric)->workers[core]);
 }
 
 static int worker_start(struct nt_fabric *fabric, const struct nt_worker_conf *conf,

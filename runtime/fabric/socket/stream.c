@@ -6,25 +6,15 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "socket.h"
 
 #define MAX_EVENTS 64
 #define CONNECT_TIMEOUT_MS 2000
+#define UNACKNOWLEDGED_MS 5000
 
-struct address {
-	union {
-		struct sockaddr any;
-		struct sockaddr_un local;
-		struct sockaddr_storage storage;
-	};
-	socklen_t len;
-};
-
-static int resolve_path(struct nt_error *error, const char *path, struct address *out)
+static int resolve_path(struct nt_error *error, const char *path, struct nt_socket_address *out)
 {
 	if (strlen(path) >= sizeof(out->local.sun_path))
 		return nt_fail(error, -ENAMETOOLONG, "the socket path %s is too long", path);
@@ -34,7 +24,7 @@ static int resolve_path(struct nt_error *error, const char *path, struct address
 	return 0;
 }
 
-static int resolve(struct nt_error *error, const char *text, struct address *out)
+int nt_socket_resolve(struct nt_error *error, const char *text, struct nt_socket_address *out)
 {
 	const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
 	const char *colon = strrchr(text, ':');
@@ -66,25 +56,45 @@ static void enable(int fd, int level, int option)
 }
 
 /* Accepted connections inherit TCP_NODELAY from their listener. */
-static int new_socket(struct nt_fabric *fabric, const char *text, struct address *address)
+static int make_socket(const struct nt_socket_address *address)
 {
-	int err = resolve(&fabric->error, text, address);
-
-	if (err)
-		return err;
-
 	int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
-	if (fd < 0)
-		return nt_fail(&fabric->error, -EIO, "cannot make a socket for %s: %m", text);
-	if (address->any.sa_family != AF_UNIX)
+	if (fd >= 0 && address->any.sa_family != AF_UNIX)
 		enable(fd, IPPROTO_TCP, TCP_NODELAY);
 	return fd;
 }
 
+/* SO_REUSEADDR: its own port may be the very one at which a server is about to listen again. */
+int nt_socket_dial(const struct nt_socket_address *address)
+{
+	int fd = make_socket(address);
+
+	if (fd < 0)
+		return -1;
+	enable(fd, SOL_SOCKET, SO_REUSEADDR);
+	setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){UNACKNOWLEDGED_MS}, sizeof(int));
+	if (connect(fd, &address->any, address->len) == 0 || errno == EINPROGRESS)
+		return fd;
+	close(fd);
+	return -1;
+}
+
+static int new_socket(struct nt_fabric *fabric, const char *text, struct nt_socket_address *address)
+{
+	int err = nt_socket_resolve(&fabric->error, text, address);
+
+	if (err)
+		return err;
+
+	int fd = make_socket(address);
+
+	return fd < 0 ? nt_fail(&fabric->error, -EIO, "cannot make a socket for %s: %m", text) : fd;
+}
+
 static int stream_listen(struct nt_fabric *fabric, const char *text)
 {
-	struct address address = {0};
+	struct nt_socket_address address = {0};
 	int fd = new_socket(fabric, text, &address);
 
 	if (fd < 0)
@@ -99,7 +109,7 @@ static int stream_listen(struct nt_fabric *fabric, const char *text)
 
 static int stream_address(struct nt_fabric *fabric, int listener, char text[NT_ADDRESS_BYTES])
 {
-	struct address address = {.len = sizeof(address.storage)};
+	struct nt_socket_address address = {.len = sizeof(address.storage)};
 	char host[INET6_ADDRSTRLEN + 20], port[8];
 
 	if (getsockname(listener, &address.any, &address.len) ||
@@ -129,7 +139,7 @@ static int await_connection(int fd)
 
 static int stream_connect(struct nt_fabric *fabric, const char *text)
 {
-	struct address address = {0};
+	struct nt_socket_address address = {0};
 	int fd = new_socket(fabric, text, &address);
 
 	if (fd < 0)

@@ -2,7 +2,7 @@
  * The fabric: one node's clock, cores, memory and devices.
  *
  * Probes and the runtime reach the outside through it alone, so a cost that a probe measures is
- * the cost that the runtime pays. Ports, queues, connections, streams and files have a header each.
+ * the cost that the runtime pays. Each kind of device has a header of its own.
  *
  * Opening and closing may block briefly and allocate, and belong to the node's main thread. Calls
  * on an open object never block or allocate, and one thread at a time may make them. Failures
@@ -34,7 +34,10 @@ struct nt_fabric {
 	const struct nt_virtual_ops *virtual; /* nictune/work.h; NULL on devices */
 	enum nt_role role;
 	unsigned cores;
-	bool shares_memory; /* with its peers, so that its cores can reach their regions */
+	bool shares_memory;    /* with its peers, so that its cores can reach their regions */
+	bool has_shared_queue; /* in hardware, from which all cores take work at no cost */
+	const char *address;   /* its own, for other servers: a host without a port */
+	const char *run_dir;   /* private, with the files that the harness sent; or NULL */
 	json_t *offers;
 	struct nt_error error;
 	/* A device's failure as a negative errno, for those whose calls cannot return one. */
@@ -99,12 +102,16 @@ enum nt_memory_kind {
 	NT_MEMORY_DEVICE,  /* also for the buffers of queue operations */
 	NT_MEMORY_NETWORK, /* for cores and connections, in any amount; on hugepages if there are
 			      some */
+	NT_MEMORY_SPARSE,  /* for cores only; each page costs nothing until it is used */
 	NT_MEMORY_KINDS
 };
 
 /* Zeroed and cache-line aligned, or NULL. */
 void *nt_memory_alloc(struct nt_fabric *fabric, enum nt_memory_kind kind, size_t len);
 void nt_memory_free(struct nt_fabric *fabric, enum nt_memory_kind kind, void *data, size_t len);
+
+/* Gives back the pages of a whole block of NT_MEMORY_SPARSE, which then reads as zeros. */
+void nt_memory_discard(void *data, size_t len);
 
 /*
  * The owner creates zeroed memory under a name that is new in this job, and offers it. Then peers
@@ -120,6 +127,7 @@ struct nt_worker_conf {
 	bool yields;   /* give up the CPU when idle, because another poller shares it */
 	nt_step_fn step;
 	void *arg;
+	uint64_t nap_after_ns; /* without work, after which it naps between polls; 0 for 200 ms */
 };
 
 /* Loops over the step function until it is done, fails or is stopped. */

@@ -10,6 +10,8 @@
 #define NICTUNE_RUN_H
 
 #include <nictune/channel.h>
+#include <nictune/disk.h>
+#include <nictune/file.h>
 #include <nictune/load.h>
 #include <nictune/work.h>
 
@@ -20,8 +22,10 @@ struct nt_run {
 	struct nt_tuning tuning;
 	uint64_t seed;	/* the same on every node, and new for each run */
 	uint64_t nonce; /* likewise, but unknown to outsiders */
-	/* Which client this is. One past the first takes part only in tasks with that many
-	 * `clients`. */
+	/*
+	 * Which client this is, or which server's host or soc. One past the first takes part only
+	 * in tasks with that many `clients` or `servers`.
+	 */
 	unsigned index;
 	unsigned flow; /* 1 within nt_run_beside(), else 0 */
 };
@@ -41,8 +45,18 @@ uint64_t nt_run_number_or(struct nt_run *run, const char *name, uint64_t min, ui
 /* A task's text, or NULL. */
 const char *nt_run_text(const struct nt_run *run, const char *name);
 
-/* The number of workers on a side: the `threads` of the task, at most the cores of the node. */
+/* This node's workers: the task's `ROLE_threads` or else `threads`, at most the node's cores. */
 unsigned nt_run_threads(struct nt_run *run);
+
+/* Where the clients' packets go, and the soc's actors run: the host, if the task is `host_only`. */
+enum nt_role nt_run_front(struct nt_run *run);
+
+/*
+ * The app's `servers`, and which of them this node belongs to, from 0. A server that is a job of
+ * its own has its number as the task's `server`.
+ */
+unsigned nt_run_servers(struct nt_run *run);
+unsigned nt_run_server(struct nt_run *run);
 
 /*
  * If the task has an object `beside`, calls `prepare` with that in the task's place, for a second
@@ -87,6 +101,20 @@ int nt_run_accel(struct nt_run *run, const struct nt_queue_conf *conf, struct nt
 int nt_run_channel(struct nt_run *run, unsigned index, struct nt_channel **channel,
 		   struct nt_accel **dma);
 
+/* A second channel, on that one's DMA accelerator. Defer nt_accel_halt() of that afterwards. */
+int nt_run_channel_beside(struct nt_run *run, unsigned index, struct nt_accel *dma,
+			  struct nt_channel **channel);
+
+/* A listener, which a new poller watches under `tag`. Its address becomes the note `listening`. */
+int nt_run_listen(struct nt_run *run, const char *address, uint32_t tag, int *listener,
+		  int *poller);
+
+/* A file that the harness sent with the task. The caller closes it. */
+int nt_run_open(struct nt_run *run, const char *name, struct nt_file **out);
+
+/* The subfolder `name` of the task's `data`. Without `data`, a folder that goes with the run. */
+int nt_run_disk(struct nt_run *run, const char *name, struct nt_disk **out);
+
 /* Gives a step function the next core. */
 int nt_run_worker(struct nt_run *run, nt_step_fn step, void *arg, bool finite);
 
@@ -118,5 +146,9 @@ void nt_run_metric(struct nt_run *run, const char *name, double value);
 
 /* Records a fact, such as a driver's name. The harness sees those from `prepare` at the start. */
 void nt_run_note(struct nt_run *run, const char *name, const char *text);
+
+/* Tells the user of something rare while the run goes on. Safe from any worker. */
+void nt_run_announce(struct nt_run *run, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
 
 #endif

@@ -12,6 +12,9 @@
 struct nt_tuning {
 	double mean_thresh_us, tail_thresh_us;
 	double drr_quantum_us[4]; /* for requests of 64, 256, 1024 and 1500 bytes */
+	double hysteresis, busy_share;
+	uint64_t mailbox_thresh;
+	uint64_t watchdog_ms;
 	uint64_t port_burst;
 	uint64_t channel_batch;
 	uint64_t frame_bytes;		       /* of bulk data on a packet port */

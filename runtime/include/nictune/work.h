@@ -18,6 +18,9 @@ struct nt_virtual_ops {
 	void (*touch)(struct nt_fabric *fabric, size_t span_bytes, unsigned loads);
 	void (*wake_at)(struct nt_fabric *fabric, uint64_t time_ns);
 	void (*wake_workers)(struct nt_fabric *fabric);
+	void (*wake_core)(struct nt_fabric *fabric, unsigned core);
+	void (*stand_by)(struct nt_fabric *fabric, unsigned pools);
+	void (*wake_pool)(struct nt_fabric *fabric, unsigned pool);
 	void (*begin_run)(struct nt_fabric *fabric, uint64_t seed);
 };
 
@@ -53,6 +56,30 @@ static inline void nt_wake_workers(struct nt_fabric *fabric)
 {
 	if (nt_is_simulated(fabric))
 		fabric->virtual->wake_workers(fabric);
+}
+
+static inline void nt_wake_core(struct nt_fabric *fabric, unsigned core)
+{
+	if (nt_is_simulated(fabric))
+		fabric->virtual->wake_core(fabric, core);
+}
+
+/*
+ * Workers that share work. An idle one names its pools, as bits, and then one sleeper is woken for
+ * each piece of work. Those of NT_POOL_DEVICES also stand in for a worker whose device has work.
+ */
+#define NT_POOL_DEVICES 1U
+
+static inline void nt_stand_by(struct nt_fabric *fabric, unsigned pools)
+{
+	if (nt_is_simulated(fabric))
+		fabric->virtual->stand_by(fabric, pools);
+}
+
+static inline void nt_wake_pool(struct nt_fabric *fabric, unsigned pool)
+{
+	if (nt_is_simulated(fabric))
+		fabric->virtual->wake_pool(fabric, pool);
 }
 
 #endif

@@ -105,8 +105,10 @@ static int deliver(const char *path, const char *original, uint32_t plain_len)
 	wire_fill(&sender, nt_udp_build(packet.data, &port->peer, &port->local, len), len);
 	port->send(port, &packet, 1);
 
-	int progress = step_side(side);
+	int progress = NT_BUSY;
 
+	while (progress == NT_BUSY)
+		progress = step_side(side);
 	release_side(side);
 	return progress;
 }

@@ -1,5 +1,6 @@
 #!/bin/sh
-# build.sh SOURCES FOLDER PKG_CONFIG_PATH: builds into FOLDER/bin, which appears whole or not at all.
+# build.sh SOURCES FOLDER PKG_CONFIG_PATH: builds into FOLDER/bin, which appears whole or not at all,
+# after the headers and the library in include and lib.
 set -eu
 export PKG_CONFIG_PATH="$3"
 mkdir -p "$2"
@@ -10,11 +11,12 @@ exec 9>lock
 flock --wait 1800 9
 [ ! -d bin ] || exit 0
 
-rm -rf work
-{ meson setup --prefix "$PWD/work/installed" work/build "$1" && meson install -C work/build; } \
-    >build.log 2>&1 || {
+rm -rf work include lib
+{ meson setup --prefix "$PWD/work/installed" --libdir lib work/build "$1" &&
+    meson install -C work/build; } >build.log 2>&1 || {
     echo "the build failed: $(grep -i -m 1 'error[: ]' build.log); see $PWD/build.log" >&2
     exit 1
 }
+mv work/installed/include work/installed/lib .
 mv work/installed/bin bin
 rm -rf work

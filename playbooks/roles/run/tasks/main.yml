@@ -29,6 +29,11 @@
       when: nictune_owns_run_dir
       changed_when: true
 
+    - name: Build a user's app
+      ansible.builtin.import_role:
+        name: own_app
+      when: nictune_owns_run_dir and nictune_own_file | length > 0
+
     # All nodes run at once, and meet at the first client's coordinator.
     - name: Run the jobs
       ansible.builtin.raw: "{{ run_command | map('quote') | join(' ') }}"

@@ -3,7 +3,7 @@
 
 #include <nictune/actor.h>
 
-#include "support.h"
+#include "../support.h"
 
 enum {
 	SOC_TALKER,

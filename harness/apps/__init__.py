@@ -1,0 +1,1 @@
+"""`nictune run`: the apps, and how they are deployed."""

@@ -1,0 +1,21 @@
+"""The apps by name."""
+
+from importlib import import_module
+from pathlib import Path
+
+from nictune.harness.apps.app import App
+from nictune.harness.apps.options import Options
+from nictune.harness.apps.own import OwnApp
+from nictune.harness.errors import InputError
+
+# Each has a module and a class of its name.
+NAMES = ("kv", "replicate", "rkvs", "rkv", "txn", "analytics", "firewall", "ipsec")
+
+
+def make_app(name: str, options: Options) -> App:
+    if name in NAMES:
+        app: App = getattr(import_module(f"nictune.harness.apps.{name}"), name.title())(options)
+        return app
+    if "/" not in name and not name.endswith(".c") and not Path(name).is_file():
+        raise InputError(f"there is no app {name!r}; choose {', '.join(NAMES)} or a C file")
+    return OwnApp(Path(name).expanduser(), options)

@@ -1,0 +1,60 @@
+"""A user's app: a C file with the headers beside it, or a program that is built already."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from nictune.harness.apps.app import LOAD, SCHEDULING, ActorApp
+from nictune.harness.apps.options import Options
+from nictune.harness.errors import InputError
+from nictune.harness.files import read_bytes
+from nictune.harness.jobs import OWN_PROGRAM, Task
+from nictune.harness.sources import build_own_app
+from nictune.harness.testbed import Testbed
+from nictune.harness.testbeds.choice import Choice
+from nictune.harness.testbeds.local import builds_dir
+
+MAX_REQUEST_BYTES = 1468  # NT_MAX_REQUEST_BYTES
+
+
+class OwnApp(ActorApp):
+    name = OWN_PROGRAM
+
+    def __init__(self, path: Path, options: Options):
+        super().__init__(options)
+        self.path = path
+        if options.listen:
+            options.allow_only(f"{path} --listen", "listen", "data", *SCHEDULING)
+        else:
+            options.allow_only(str(path), "request", *LOAD, *SCHEDULING)
+        if len(os.fsencode(options.request or "")) > MAX_REQUEST_BYTES:
+            raise InputError(f"--request is over the {MAX_REQUEST_BYTES} bytes that a frame holds")
+        content = read_bytes(path)
+        if path.suffix == ".c":
+            headers = {one.name: read_bytes(one) for one in sorted(path.parent.glob("*.h"))}
+            self._files = {path.name: content, **headers}
+        elif content.startswith(b"\x7fELF"):
+            self._files = {"program": content}
+        else:
+            raise InputError(f"{path} is neither a .c file nor a program")
+
+    @property
+    def title(self) -> str:
+        return self.path.name
+
+    def check(self, choice: Choice) -> None:
+        """Other nodes compile it themselves, since their processors may differ."""
+        if choice.is_here and "program" not in self._files:
+            self._files = {"program": build_own_app(self.path, builds_dir())}
+
+    def files(self) -> Mapping[str, bytes]:
+        return {f"{OWN_PROGRAM}/{name}": content for name, content in self._files.items()}
+
+    def task(self, testbed: Testbed) -> Task:
+        data = self.options.data
+        return {
+            **self.scheduling(testbed),
+            **self.load(testbed),
+            "request": self.options.request,
+            "data": str(data.expanduser().absolute()) if data else None,
+        }

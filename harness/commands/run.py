@@ -1,0 +1,69 @@
+"""`nictune run` and `nictune sdk`."""
+
+import inspect
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from nictune.harness.apps.options import Options
+from nictune.harness.commands.output import AsJson, Install, print_json, print_table
+
+
+def _print_metrics(result: dict[str, Any]) -> None:
+    rows = (
+        (node, metric, f"{value:.10g}" if value % 1 == 0 else f"{value:.4g}")
+        for node, own in result["metrics"].items()
+        for metric, value in own.items()
+    )
+    print_table(
+        ("node", "metric", f"value ({result['source']}, {result['settings']} settings)"), rows
+    )
+
+
+def run(
+    name: Annotated[
+        str,
+        Argument(
+            metavar="APP",
+            help="kv, rkv, txn, analytics, firewall, ipsec, replicate, rkvs, or your own FILE.c.",
+        ),
+    ],
+    testbed: Annotated[
+        str, Option(help="local, softroce, sim:CARD or an inventory's file.")
+    ] = "local",
+    card: Annotated[
+        str | None,
+        Option(metavar="HOST", help="In a rack: the card's host. rkv and txn take three: A,B,C."),
+    ] = None,
+    install: Install = False,
+    tuning: Annotated[Path | None, Option(help="A tuning.json. Without one, the defaults.")] = None,
+    force: Annotated[bool, Option("--force", help="Use a tuning from other hardware.")] = False,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Run an offloaded app. Unless it is given clients or a file, it runs under a built-in load."""
+    from nictune.harness.apps.catalog import make_app
+    from nictune.harness.apps.run import Request, run_app
+    from nictune.harness.testbeds.choice import choose_each
+
+    choices = choose_each(testbed, card)
+    result = run_app(make_app(name, Options(**options)), choices, Request(tuning, force, install))
+    if result:
+        (print_json if as_json else _print_metrics)(result)
+
+
+def _with_the_apps_options(signature: inspect.Signature) -> inspect.Signature:
+    own = [one for one in signature.parameters.values() if one.kind != one.VAR_KEYWORD]
+    return signature.replace(parameters=[*own, *inspect.signature(Options).parameters.values()])
+
+
+run.__signature__ = _with_the_apps_options(inspect.signature(run))  # type: ignore[attr-defined]
+
+
+def sdk() -> None:
+    """Build the runtime, and print the folder for PKG_CONFIG_PATH that has nictune.pc."""
+    from nictune.harness.sources import build_here
+    from nictune.harness.testbeds.local import builds_dir
+
+    print(build_here(builds_dir()).parent / "lib" / "pkgconfig")

@@ -1,0 +1,103 @@
+/* Messages' memory, and the queues in which they wait. None of it takes a lock. */
+#ifndef NICTUNE_ACTORS_MAILBOX_H
+#define NICTUNE_ACTORS_MAILBOX_H
+
+#include <nictune/actor.h>
+
+#define SIZE_CLASSES 4
+
+/* Many push onto it, and one takes all that it holds. */
+typedef _Atomic(struct envelope *) envelope_stack;
+
+/* Comes just before each message. */
+struct envelope {
+	struct envelope *next;
+	envelope_stack *home;
+	uint64_t arrived_ns;
+};
+
+static inline struct envelope *envelope_of(struct nt_message *message)
+{
+	return (struct envelope *)message - 1;
+}
+
+static inline struct nt_message *message_in(struct envelope *envelope)
+{
+	return (struct nt_message *)(envelope + 1);
+}
+
+/* For one thread. All zeros is an empty one. */
+struct envelope_list {
+	struct envelope *first, *last;
+};
+
+static inline void list_append(struct envelope_list *list, struct envelope *envelope)
+{
+	envelope->next = NULL;
+	*(list->first ? &list->last->next : &list->first) = envelope;
+	list->last = envelope;
+}
+
+/* NULL if it is empty. */
+static inline struct envelope *list_take(struct envelope_list *list)
+{
+	struct envelope *first = list->first;
+
+	if (first)
+		list->first = first->next;
+	return first;
+}
+
+/* Each sender has its own, or one could take all and leave its receiver unable to answer. */
+struct pool {
+	struct {
+		uint8_t *fresh, *end;
+		struct envelope *free;
+	} classes[SIZE_CLASSES];
+	envelope_stack returned[SIZE_CLASSES] __attribute__((aligned(64)));
+};
+
+int nt_pool_open(struct nt_run *run, struct pool *pool);
+struct nt_message *nt_pool_take(struct pool *pool, uint32_t len);
+
+/* Anyone may put, and whoever holds the actor may do the rest. */
+struct mailbox {
+	envelope_stack newest;
+	/* Counted before it is put, so that `put` is never short of a message's place in the queue.
+	 */
+	atomic_ulong put;
+	struct envelope_list oldest __attribute__((aligned(64)));
+	atomic_ulong taken;
+};
+
+void nt_mailbox_put(struct mailbox *mailbox, struct envelope *envelope);
+
+/* Brings all that was put into `oldest`. */
+void nt_mailbox_gather(struct mailbox *mailbox);
+
+/* The first, or NULL. */
+static inline struct envelope *mailbox_peek(struct mailbox *mailbox)
+{
+	if (!mailbox->oldest.first)
+		nt_mailbox_gather(mailbox);
+	return mailbox->oldest.first;
+}
+
+/* The one that a peek has shown. */
+static inline struct envelope *mailbox_take(struct mailbox *mailbox)
+{
+	atomic_store_explicit(&mailbox->taken,
+			      atomic_load_explicit(&mailbox->taken, memory_order_relaxed) + 1,
+			      memory_order_release);
+	return list_take(&mailbox->oldest);
+}
+
+static inline uint64_t mailbox_len(const struct mailbox *mailbox)
+{
+	/* Pairs with the release in mailbox_take(), so that `put` is read second. */
+	uint64_t taken = atomic_load_explicit(&mailbox->taken, memory_order_acquire);
+
+	return atomic_load(&mailbox->put) - taken;
+}
+
+#endif

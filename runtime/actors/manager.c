@@ -1,0 +1,119 @@
+#include <math.h>
+
+#include "manager.h"
+
+#define TICK_NS (200 * NT_US)
+
+/* An average forgets in this time, and one of latencies also within this many requests. */
+#define MEMORY_NS (2 * NT_MS)
+#define MEMORY_REQUESTS 256
+#define ACTOR_INSTRUCTIONS 20
+
+static double rise(double *kept, double now)
+{
+	double before = *kept;
+
+	*kept = now;
+	return now - before;
+}
+
+static void average_latency(struct manager *manager, double weight)
+{
+	const struct side *side = manager->side;
+	double requests = 0, latency_ns = 0, latency_ns2 = 0;
+
+	for (unsigned i = 0; i < side->worker_count; i++) {
+		requests += (double)GLANCE(side->workers[i].stats.requests);
+		latency_ns += GLANCE(side->workers[i].stats.latency_ns);
+		latency_ns2 += GLANCE(side->workers[i].stats.latency_ns2);
+	}
+	requests = rise(&manager->sums.requests, requests);
+	latency_ns = rise(&manager->sums.latency_ns, latency_ns) / fmax(requests, 1);
+	latency_ns2 = rise(&manager->sums.latency_ns2, latency_ns2) / fmax(requests, 1);
+	nt_moments_fold(&manager->fcfs, latency_ns, latency_ns2,
+			fmax(weight, requests / (requests + MEMORY_REQUESTS)));
+	if (requests > 0)
+		manager->slow_ticks = latency_ns > side->tuning->mean_thresh_us * NT_US
+					      ? manager->slow_ticks + 1
+					      : 0;
+}
+
+static void average_loads(struct manager *manager, double elapsed_ns, double weight)
+{
+	struct side *side = manager->side;
+
+	for (int group = 0; group < GROUPS; group++) {
+		double busy_ns = 0;
+
+		for (unsigned i = 0; i < side->worker_count; i++)
+			busy_ns += (double)GLANCE(side->workers[i].stats.busy_ns[group]);
+		busy_ns = rise(&manager->sums.busy_ns[group], busy_ns);
+		RAISE(manager->cores[group],
+		      weight * (busy_ns / elapsed_ns - GLANCE(manager->cores[group])));
+	}
+	for (unsigned id = 0; id < side->app_actor_count; id++) {
+		struct actor_stats *stats = &side->actors[id].stats;
+		double served = rise(&stats->served_at_tick, (double)GLANCE(stats->served));
+
+		RAISE(stats->rate_per_ns,
+		      weight * (served / elapsed_ns - GLANCE(stats->rate_per_ns)));
+	}
+	nt_work(side->fabric, NT_WORK_INSTRUCTIONS, ACTOR_INSTRUCTIONS * side->app_actor_count);
+}
+
+static void tick(struct manager *manager, uint64_t now_ns)
+{
+	double elapsed_ns = (double)(now_ns - manager->ticked_ns);
+	double weight = elapsed_ns / (elapsed_ns + MEMORY_NS);
+
+	manager->ticked_ns = now_ns;
+	average_latency(manager, weight);
+	average_loads(manager, elapsed_ns, weight);
+	if (manager->side->policy == HYBRID)
+		nt_groups_adjust(manager);
+	nt_placement_adjust(manager);
+}
+
+static int manage(struct nt_actor *self)
+{
+	struct manager *manager = self->state;
+	struct side *side = manager->side;
+	int progress = nt_timers_expire(context_of(self)->worker);
+	uint64_t wake_ns = atomic_load(&side->next_timer_ns);
+
+	if (!manager->started_ns)
+		manager->started_ns = manager->ticked_ns = self->now_ns;
+	if (self->now_ns >= manager->ticked_ns + TICK_NS)
+		tick(manager, self->now_ns);
+	nt_wake_at(side->fabric, NT_MIN(wake_ns, manager->ticked_ns + TICK_NS));
+	return progress;
+}
+
+static int init(struct nt_actor *self, struct nt_run *run)
+{
+	struct manager *manager = self->state;
+
+	manager->side = context_of(self)->actor->side;
+	return nt_placement_open(manager, run);
+}
+
+static int report(struct nt_actor *self, struct nt_run *run)
+{
+	const struct manager *manager = self->state;
+
+	nt_run_metric(run, "downgrades", (double)manager->downgrades);
+	nt_run_metric(run, "upgrades", (double)manager->upgrades);
+	nt_run_metric(run, "core_moves", (double)manager->core_moves);
+	nt_run_metric(run, "drr_cores", manager->side->drr_cores);
+	return 0;
+}
+
+const struct nt_actor_def nt_manager_actor = {
+	.name = "manager",
+	.state_bytes = sizeof(struct manager),
+	.init = init,
+	.poll = manage,
+	.report = report,
+	.vital = true,
+	.unhurried = true,
+};

@@ -1,0 +1,62 @@
+/* The runtime's actor that keeps the timers and the averages, and acts on those (iPipe 3.2). */
+#ifndef NICTUNE_ACTORS_MANAGER_H
+#define NICTUNE_ACTORS_MANAGER_H
+
+#include <nictune/rng.h>
+
+#include "side.h"
+
+/* Fewer requests say too little about an actor. */
+#define MIN_SERVED 16
+
+struct placement {
+	bool is_dynamic;
+	bool is_moving, has_pulled; /* since the last push */
+	uint64_t moved_ns, pushed_ns, pull_backoff_ns;
+
+	/* Moves that the task forces. */
+	uint64_t force_every_ns, forced_left;
+	struct actor *forced; /* NULL for any */
+	struct nt_rng rng;
+};
+
+struct manager {
+	struct side *side;
+	uint64_t started_ns, ticked_ns;
+	struct {
+		double busy_ns[GROUPS], requests, latency_ns, latency_ns2;
+	} sums; /* of the workers, at the last tick */
+
+	struct moments fcfs;	      /* the latency of that group's requests */
+	_Atomic double cores[GROUPS]; /* how many each group's work keeps busy */
+	unsigned slow_ticks;	      /* in a row, with a mean over its threshold */
+	uint64_t regroup_after_ns;
+	atomic_ulong downgrades, upgrades, core_moves;
+	struct placement placement;
+};
+
+/* An app's actor on this side, which the scheduler is free to put in either group. */
+static inline bool is_schedulable(const struct actor *actor)
+{
+	return GLANCE(actor->place) == HERE && !actor->drives && !GLANCE(actor->is_removed);
+}
+
+static inline double rate_per_ns(const struct actor *actor)
+{
+	return GLANCE(actor->stats.rate_per_ns);
+}
+
+/* The level below which a threshold's effect is undone. */
+static inline double relaxed(const struct side *side, double threshold)
+{
+	return (1 - side->tuning->hysteresis) * threshold;
+}
+
+/* groups.c: moves actors and cores between FCFS and DRR. */
+void nt_groups_adjust(struct manager *manager);
+
+/* placement.c: on the soc, moves actors to the host and back. */
+int nt_placement_open(struct manager *manager, struct nt_run *run);
+void nt_placement_adjust(struct manager *manager);
+
+#endif

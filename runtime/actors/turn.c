@@ -1,0 +1,274 @@
+/*
+ * A turn: one message, timer or poll of one actor.
+ *
+ * The worker keeps the actor, and what the handler sent, until it begins its next turn or step. In
+ * a simulation only that later step happens at the time when the handler really ends.
+ */
+#include <math.h>
+#include <string.h>
+
+#include "side.h"
+
+#define AVERAGED_REQUESTS 64
+
+void nt_moments_fold(struct moments *moments, double mean_ns, double square_ns2, double weight)
+{
+	RAISE(moments->mean_ns, weight * (mean_ns - GLANCE(moments->mean_ns)));
+	RAISE(moments->square_ns2, weight * (square_ns2 - GLANCE(moments->square_ns2)));
+}
+
+double nt_moments_tail_ns(const struct moments *moments)
+{
+	double mean_ns = GLANCE(moments->mean_ns);
+
+	return mean_ns + 3 * sqrt(fmax(0, GLANCE(moments->square_ns2) - mean_ns * mean_ns));
+}
+
+static bool is_in(struct actor *actor, enum group group)
+{
+	return atomic_load(&actor->place) == HERE && atomic_load(&actor->in_drr) == (group == DRR);
+}
+
+/* Whether it needs a turn at once. A worker that found it held has counted that, and gone on. */
+static bool is_owed_a_turn(struct actor *actor)
+{
+	if (!atomic_load(&actor->owed) || !is_in(actor, FCFS))
+		return false;
+	if (!atomic_load(&actor->is_put_off))
+		return true;
+	actor_set_add(&actor->side->put_off, actor->id);
+	return false;
+}
+
+void nt_release(struct actor *actor)
+{
+	atomic_store(actor->claim, false);
+	if (is_owed_a_turn(actor))
+		nt_ticket_remind(actor);
+	else if (is_in(actor, DRR) && mailbox_len(&actor->mailbox))
+		nt_wake_pool(actor->side->fabric, POOL_DRR);
+}
+
+void nt_turn_end(struct worker *worker)
+{
+	struct actor *actor = worker->held;
+
+	if (!actor)
+		return;
+	worker->held = NULL;
+	nt_deliver(worker, &worker->sent);
+	if (worker->holds_claim)
+		atomic_store(actor->claim, false);
+	else
+		atomic_fetch_sub(&actor->running, 1);
+	if (!is_owed_a_turn(actor))
+		return;
+	if (worker->again && worker->again != actor)
+		nt_ticket_remind(worker->again);
+	worker->again = actor;
+}
+
+static void set_clock(struct context *context, uint64_t now_ns)
+{
+	struct actor *actor = context->actor;
+
+	actor->clock_ns = NT_MAX(actor->clock_ns, now_ns);
+	context->self.now_ns = actor->clock_ns + actor->clock_offset_ns;
+}
+
+static struct context *begin(struct worker *worker, struct actor *actor)
+{
+	nt_turn_end(worker);
+	if (atomic_load(&actor->is_wanted) || !try_claim(actor))
+		return NULL;
+
+	struct context *context = &actor->contexts[actor->def->concurrent ? worker->index : 0];
+
+	worker->held = actor;
+	worker->holds_claim = true;
+	context->worker = worker;
+	set_clock(context, worker->now_ns);
+	return context;
+}
+
+/* Returns the time since the worker last looked. */
+static uint64_t charge(struct worker *worker, enum group group)
+{
+	uint64_t before_ns = worker->now_ns;
+
+	worker->now_ns = nt_now_ns(worker->side->fabric);
+	RAISE(worker->stats.busy_ns[group], worker->now_ns - before_ns);
+	return worker->now_ns - before_ns;
+}
+
+/* Workers of a concurrent actor may overwrite each other's averages, which only skips a sample. */
+static void record(struct worker *worker, struct envelope *envelope, enum group group)
+{
+	struct actor *actor = worker->held;
+	struct actor_stats *stats = &actor->stats;
+	double cost_ns = (double)charge(worker, group);
+	double latency_ns = fmax(cost_ns, (double)(int64_t)(worker->now_ns - envelope->arrived_ns));
+	uint64_t served = 1 + atomic_fetch_add_explicit(&stats->served, 1, memory_order_relaxed);
+	double weight = served < AVERAGED_REQUESTS ? 1 / (double)served : 1.0 / AVERAGED_REQUESTS;
+
+	nt_moments_fold(&stats->cost, cost_ns, cost_ns * cost_ns, weight);
+	nt_moments_fold(&stats->latency, latency_ns, latency_ns * latency_ns, weight);
+	RAISE(stats->request_bytes,
+	      weight * (message_in(envelope)->len - GLANCE(stats->request_bytes)));
+	if (actor->def->object_bytes)
+		POST(stats->object_bytes, nt_heap_used_bytes(&actor->heap));
+	if (group == FCFS && !actor->def->unhurried) {
+		RAISE(worker->stats.requests, 1);
+		RAISE(worker->stats.latency_ns, latency_ns);
+		RAISE(worker->stats.latency_ns2, latency_ns * latency_ns);
+	}
+	worker->stats.messages++;
+}
+
+static int handle(struct context *context, const struct nt_message *message)
+{
+	const struct actor *actor = context->actor;
+	int err = 0;
+
+	if (GLANCE(actor->is_removed))
+		return 0;
+	nt_handler_begins(actor);
+	if (!message)
+		err = actor->def->on_timer ? actor->def->on_timer(&context->self) : 0;
+	else if (message->is_object)
+		err = nt_object_receive(&context->self, message);
+	else if (actor->def->on_message)
+		err = actor->def->on_message(&context->self, message);
+	nt_handler_ends();
+	if (err < 0 && (err != -EAGAIN || !message))
+		nt_error_set(actor->side->run->error, "a handler of %s failed: %s",
+			     actor->def->name,
+			     strerrordesc_np(-err) ? strerrordesc_np(-err) : "unknown error");
+	return NT_MIN(err, 0);
+}
+
+/* Others may take the next message as soon as this one is out of the mailbox. */
+static void share(struct worker *worker, struct actor *actor)
+{
+	worker->in_hand = mailbox_take(&actor->mailbox);
+	worker->holds_claim = false;
+	atomic_fetch_add(&actor->running, 1);
+	nt_release(actor);
+}
+
+static int serve_message(struct context *context, struct envelope *envelope, enum group group)
+{
+	struct worker *worker = context->worker;
+	struct actor *actor = context->actor;
+
+	if (actor->def->concurrent)
+		share(worker, actor);
+
+	int err = handle(context, message_in(envelope));
+
+	worker->in_hand = NULL;
+	if (GLANCE(actor->is_put_off) != (err == -EAGAIN))
+		atomic_store(&actor->is_put_off, err == -EAGAIN);
+	if (err == -EAGAIN) {
+		if (actor->def->concurrent)
+			nt_mailbox_put(&actor->mailbox, envelope);
+		atomic_fetch_add(&actor->owed, group == FCFS);
+		return worker->sent.first ? NT_BUSY : NT_IDLE;
+	}
+	if (!actor->def->concurrent)
+		mailbox_take(&actor->mailbox);
+	if (actor->port && !mailbox_peek(&actor->mailbox) && !GLANCE(actor->is_removed))
+		nt_actor_port_transmit(actor);
+	record(worker, envelope, group);
+	nt_message_discard(message_in(envelope));
+	return err ? err : NT_BUSY;
+}
+
+static int serve(struct context *context, enum group group)
+{
+	struct actor *actor = context->actor;
+
+	if (atomic_load(&actor->timer_ns) != TIMER_DUE)
+		return serve_message(context, actor->mailbox.oldest.first, group);
+	atomic_store(&actor->timer_ns, NT_NEVER);
+	set_clock(context, actor->due_ns);
+
+	int err = handle(context, NULL);
+
+	charge(context->worker, group);
+	return err ? err : NT_BUSY;
+}
+
+static bool has_work(struct actor *actor)
+{
+	return mailbox_peek(&actor->mailbox) || atomic_load(&actor->timer_ns) == TIMER_DUE;
+}
+
+int nt_turn_owed(struct worker *worker, struct actor *actor)
+{
+	struct context *context = begin(worker, actor);
+
+	if (!context || !is_in(actor, FCFS))
+		return NT_IDLE;
+
+	/* Read first: a turn that is counted later may be for a message that is put later. */
+	unsigned owed = atomic_load(&actor->owed);
+	bool serves = owed && has_work(actor);
+
+	atomic_fetch_sub(&actor->owed, serves ? 1 : owed);
+	return serves ? serve(context, FCFS) : NT_IDLE;
+}
+
+int nt_turn_drr(struct worker *worker, struct actor *actor)
+{
+	struct context *context = begin(worker, actor);
+
+	return context && is_in(actor, DRR) && has_work(actor) ? serve(context, DRR) : NT_IDLE;
+}
+
+/* An actor that is done is polled no more, but still gets its messages and packets. */
+static int call_poll(struct context *context)
+{
+	struct actor *actor = context->actor;
+
+	if (!actor->def->poll || actor->is_done)
+		return NT_IDLE;
+	nt_handler_begins(actor);
+
+	int progress = actor->def->poll(&context->self);
+
+	nt_handler_ends();
+	if (progress != NT_DONE)
+		return progress;
+	actor->is_done = true;
+	if (actor->def->ends_run && atomic_fetch_sub(&actor->side->run_enders, 1) == 1)
+		nt_wake_workers(actor->side->fabric);
+	return NT_BUSY;
+}
+
+int nt_turn_poll(struct worker *worker, struct actor *actor)
+{
+	struct context *context = begin(worker, actor);
+
+	if (!context)
+		return NT_IDLE;
+	if (GLANCE(actor->poller) != worker->index)
+		POST(actor->poller, worker->index);
+	if (GLANCE(actor->is_removed))
+		return NT_IDLE;
+
+	int progress = actor->port ? nt_actor_port_receive(context) : NT_IDLE;
+
+	if (progress >= 0)
+		progress = merge(progress, call_poll(context));
+	if (actor->port)
+		progress = merge(progress, nt_actor_port_transmit(actor));
+	for (unsigned i = 0; i < actor->accel_count; i++)
+		progress = merge(progress, nt_accel_step(actor->accels[i]));
+	progress = merge(progress, worker->sent.first ? NT_BUSY : NT_IDLE);
+	if (progress == NT_BUSY)
+		charge(worker, FCFS);
+	else if (nt_is_simulated(worker->side->fabric))
+		worker->now_ns = nt_now_ns(worker->side->fabric);
+	return progress;
+}
