@@ -1,0 +1,6 @@
+#include "analytics.h"
+
+int main(int argc, char **argv)
+{
+	return nt_node_main(argc, argv, analytics_prepare);
+}
