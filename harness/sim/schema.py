@@ -83,6 +83,7 @@ class Side(Part):
     post_ns: Nanoseconds
     mmio_ns: Nanoseconds
     receive_ns: Nanoseconds
+    receive_gbps: Gbps | None = None
     post_mops: Mops
     instruction_ns: Annotated[float, Number, Field(ge=0, le=100)]
     copy_gbps: Gbps
@@ -126,6 +127,7 @@ class Soc(Side):
 
 class Dma(Part):
     gbps: Gbps
+    read_gbps: Gbps | None = None
     op_ns: Nanoseconds
     latency_ns: Nanoseconds
     collapse_bytes: Size | None

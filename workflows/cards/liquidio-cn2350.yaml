@@ -48,9 +48,13 @@ soc:
   mmio_ns: {value: 30, assumed: a store to a unit on the same chip}
   doorbell_waits: {value: false, assumed: its packet driver needs no barrier after a doorbell}
   receive_ns:
-    value: 2030
+    value: 1837
     input: ipipe.cores-256
-    how: "what posting leaves of 2.1 us, at which line rate takes 9.5 cores"
+    how: "what posting and the bytes leave of 2.1 us, at which line rate takes 9.5 cores"
+  receive_gbps:
+    value: 10.6
+    input: ipipe.cores-1500
+    how: "from those 2.1 us to 3.04 us at 1500 B, at which line rate takes 2.5 cores"
   post_mops: {value: 200, assumed: no limit below the cores' own}
   instruction_ns: {value: 0.6, input: ipipe.costs, how: echo's 1.4 a cycle at 1.2 GHz}
   copy_gbps: {value: 15, assumed: "a two-way core in order, partly from memory"}
@@ -70,10 +74,8 @@ soc:
   ddio: {value: true, source: "iPipe paper, 2.2.4: packets land in a buffer on the chip"}
   dram: null
 dma:
-  gbps:
-    value: 16.7
-    input: ipipe.dma
-    how: "reads and writes take 0.27 us at 64 B, and on average 1.22 us at 2 KB"
+  gbps: {value: 22.3, input: ipipe.dma, how: "a write takes 0.27 us at 64 B, and 0.98 us at 2 KB"}
+  read_gbps: {value: 13.4, input: ipipe.dma, how: "a read takes 0.27 us at 64 B, and 1.46 us at 2 KB"}
   op_ns: {value: 40, assumed: the engine reads a few command words}
   latency_ns:
     value: 110

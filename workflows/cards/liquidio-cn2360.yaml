@@ -19,7 +19,8 @@ soc:
   poll_ns: {value: 16, assumed: "liquidio-cn2350's, at 1.5 GHz"}
   post_ns: {value: 32, assumed: "liquidio-cn2350's, at 1.5 GHz"}
   mmio_ns: {value: 24, assumed: "liquidio-cn2350's, at 1.5 GHz"}
-  receive_ns: {value: 1644, assumed: "liquidio-cn2350's, at 1.5 GHz"}
+  receive_ns: {value: 1470, assumed: "liquidio-cn2350's, at 1.5 GHz"}
+  receive_gbps: {value: 13.3, assumed: "liquidio-cn2350's, at 1.5 GHz"}
   instruction_ns: {value: 0.48, assumed: "liquidio-cn2350's, at 1.5 GHz"}
   copy_gbps: {value: 19, assumed: "liquidio-cn2350's, at 1.5 GHz"}
   hash_gbps: {value: 34, assumed: "liquidio-cn2350's, at 1.5 GHz"}

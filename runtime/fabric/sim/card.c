@@ -38,6 +38,8 @@ static double at_least(struct reader *reader, const char *key, double min)
 #define ANY(owner, field) ((owner).field = at_least(reader, #field, 0))
 #define POSITIVE(owner, field) ((owner).field = at_least(reader, #field, MIN_POSITIVE))
 #define WHOLE(owner, field) ((owner).field = at_least(reader, #field, 1))
+#define OPTIONAL(owner, field)                                                                     \
+	(json_is_number(json_object_get(reader->part, #field)) ? POSITIVE(owner, field) : 0)
 
 static void read_collapse(struct reader *reader, struct sim_collapse *out)
 {
@@ -72,6 +74,7 @@ static void read_side(struct reader *reader, struct sim_side *side)
 	ANY(*side, post_ns);
 	ANY(*side, mmio_ns);
 	ANY(*side, receive_ns);
+	OPTIONAL(*side, receive_gbps);
 	POSITIVE(*side, post_mops);
 	ANY(*side, instruction_ns);
 	POSITIVE(*side, copy_gbps);
@@ -144,6 +147,7 @@ static void read_engines(struct reader *reader, json_t *file, struct sim_card *c
 {
 	if (enter(reader, file, "dma")) {
 		POSITIVE(card->dma, gbps);
+		OPTIONAL(card->dma, read_gbps);
 		ANY(card->dma, op_ns);
 		ANY(card->dma, latency_ns);
 		WHOLE(card->dma, max_bytes);

@@ -16,6 +16,7 @@ struct sim_dram {
 /* The cores and memory of the host, the soc or a client. */
 struct sim_side {
 	double cores, poll_ns, post_ns, mmio_ns, receive_ns, post_mops;
+	double receive_gbps; /* 0: a message costs the same at every size */
 	double instruction_ns, copy_gbps, hash_gbps;
 	double engine_gbps[NT_OPCODES];
 	double cache_bytes[SIM_CACHE_LEVELS], cache_ns[SIM_CACHE_LEVELS], memory_ns;
@@ -54,7 +55,8 @@ struct sim_card {
 		struct sim_collapse collapse;
 	} soc;
 	struct {
-		double gbps; /* 0: there is no engine */
+		double gbps;	  /* 0: there is no engine */
+		double read_gbps; /* 0: as fast as writing */
 		double op_ns, latency_ns, max_bytes, max_pieces;
 		struct sim_collapse collapse;
 	} dma;

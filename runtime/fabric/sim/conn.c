@@ -106,8 +106,11 @@ static unsigned poll_receives(struct nt_queue *queue, struct nt_op **done, unsig
 {
 	struct sim_conn *self = of_receives(queue);
 	unsigned count = collect(self, &self->in, &self->received, done, max);
+	const struct sim_side *side = self->node->side;
 
-	sim_spend(self->node, count * ps_of_ns(self->node->side->receive_ns));
+	sim_spend(self->node, count * ps_of_ns(side->receive_ns));
+	for (unsigned i = 0; side->receive_gbps > 0 && i < count; i++)
+		sim_spend(self->node, done[i]->produced * ps_per_byte(side->receive_gbps));
 	return count;
 }
 

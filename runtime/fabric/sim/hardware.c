@@ -236,13 +236,14 @@ uint64_t sim_dma(const struct sim_transfer *transfer)
 	struct trip trip = {sim, sim->now_ps};
 	bool reads = transfer->code == NT_OP_DMA_READ;
 	double setup_ps = ps_of_ns(card->dma.op_ns);
-	double move_ps = transfer->bytes * ps_per_byte(card->dma.gbps);
+	double gbps = reads && card->dma.read_gbps > 0 ? card->dma.read_gbps : card->dma.gbps;
+	double move_ps = transfer->bytes * ps_per_byte(gbps);
 
 	occupy(&trip, &transfer->requester->machine->dma, NT_MAX(setup_ps, move_ps));
 	carry_data(&trip, reads ? &link->in : &link->out, transfer->bytes,
 		   (uint32_t)NT_MIN(card->pcie.host_mtu, card->pcie.soc_mtu));
 	access_memory(&trip, transfer->responder, transfer->offset, reads);
-	stall(&trip, transfer, &card->dma.collapse, NT_MIN(card->dma.gbps, card->pcie.gbps));
+	stall(&trip, transfer, &card->dma.collapse, NT_MIN(gbps, card->pcie.gbps));
 	return after(&trip,
 		     NT_MIN(setup_ps, move_ps) + ps_of_ns(card->dma.latency_ns) * jitter(sim));
 }
