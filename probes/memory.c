@@ -5,6 +5,8 @@
 
 #define LINE_BYTES 64
 #define LOADS_PER_REQUEST 2048
+/* A simulation prices the loads by the working set, and gains nothing from building all of it. */
+#define MAX_SIMULATED_BYTES (64 * NT_KIB)
 
 struct line {
 	struct line *next;
@@ -62,15 +64,16 @@ static int reap(void *context, uint32_t *tickets, unsigned max)
 int probe_memory(struct nt_run *run)
 {
 	size_t size = nt_run_number(run, "size", LINE_BYTES, 4096 * NT_MIB);
+	size_t built = nt_is_simulated(run->fabric) ? NT_MIN(size, MAX_SIMULATED_BYTES) : size;
 	struct nt_load_conf conf = nt_run_load_conf(run);
 	struct chase *chase = nt_run_alloc(run, NT_MEMORY_PLAIN, sizeof(*chase));
 	/* Large enough for a huge page, so that the curve shows caches rather than the TLB. */
-	struct line *lines = nt_run_alloc(run, NT_MEMORY_PLAIN, NT_ROUND_UP(size, 2 * NT_MIB));
+	struct line *lines = nt_run_alloc(run, NT_MEMORY_PLAIN, NT_ROUND_UP(built, 2 * NT_MIB));
 
 	if (!chase || !lines)
 		return -ENOMEM;
-	link_lines(lines, size / LINE_BYTES, run->seed);
-	*chase = (struct chase){run->fabric, size, lines, .cold_lines = size / LINE_BYTES};
+	link_lines(lines, built / LINE_BYTES, run->seed);
+	*chase = (struct chase){run->fabric, size, lines, .cold_lines = built / LINE_BYTES};
 	conf.depth = conf.batch = 1;
 	return nt_run_load(run, &conf, &(struct nt_load_target){chase, issue, reap, NULL},
 			   (struct nt_load_units){.operations = LOADS_PER_REQUEST});

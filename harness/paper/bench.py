@@ -1,5 +1,7 @@
 """Which testbed stands in for each of a paper's cards."""
 
+from itertools import islice
+
 from pydantic import BaseModel
 
 from nictune.harness.doctor.visit import Visit
@@ -9,6 +11,7 @@ from nictune.harness.paper.paper import Paper
 from nictune.harness.sim.cards import SimulatedCard, changed, load_card
 from nictune.harness.testbed import Testbed
 from nictune.harness.testbeds.choice import Choice
+from nictune.harness.testbeds.servers import with_servers
 from nictune.harness.testbeds.simulated import PREFIX, simulated_testbed
 
 MAX_CORES = 32  # of a node, in runtime/include/nictune/fabric.h
@@ -41,13 +44,20 @@ def simulated_cards(paper: Paper, testbed: str | None) -> dict[str, SimulatedCar
 
 
 def simulated_bench(card: SimulatedCard, experiment: Experiment) -> Testbed:
-    return simulated_testbed(experiment.setup(card) if experiment.setup else card, MAX_CORES)
+    testbed = simulated_testbed(experiment.setup(card) if experiment.setup else card, MAX_CORES)
+    return with_servers([testbed], experiment.servers) if experiment.servers > 1 else testbed
 
 
-def real_bench(paper: Paper, card: str, testbed: str, checkup: Checkup) -> Testbed:
-    for name, visit in checkup.visits.items():
-        ready = Choice(testbed, name).ready(visit)
-        if ready.rdma and _stands_in_for(paper, ready.has_soc) == card:
-            return ready
-    like = "an RDMA card with a soc" if load_card(card).hardware.soc else "a plain RDMA NIC"
+def real_bench(
+    paper: Paper, card: str, testbed: str, checkup: Checkup, servers: int = 1
+) -> Testbed:
+    has_soc = bool(load_card(card).hardware.soc)
+    if (first := _stands_in_for(paper, has_soc)) != card:
+        raise NotRunError(f"a real card stands for the paper's {first}, and none for its {card}")
+    ready = (Choice(testbed, name).ready(visit) for name, visit in checkup.visits.items())
+    if alike := list(
+        islice((one for one in ready if one.rdma and one.has_soc == has_soc), servers)
+    ):
+        return with_servers(alike, servers) if servers > 1 else alike[0]
+    like = "an RDMA card with a soc" if has_soc else "a plain RDMA NIC"
     raise NotRunError(f"it needs {like}, for the paper's {card}, and the testbed has none")

@@ -13,6 +13,11 @@ TABLE = ROOT / "workflows" / "paper" / "claims.tsv"
 Kind = Literal["prediction", "implied", "formula", "input"]
 
 
+def short(value: float) -> str:
+    """Three digits, and no exponent for thousands."""
+    return f"{float(f'{value:.3g}'):g}"
+
+
 class Claim(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -44,7 +49,7 @@ class Claim(BaseModel):
         return self.with_unit(joint.join(f"{one:g}" for one in dict.fromkeys(self.figures)))
 
     def with_unit(self, number: str) -> str:
-        return f"{number}×" if self.unit == "ratio" else f"{number} {self.unit}"
+        return f"{number}×" if self.unit in ("ratio", "table") else f"{number} {self.unit}"
 
 
 @cache

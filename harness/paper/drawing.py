@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
+from nictune.harness.paper.claims import short
 from nictune.harness.paper.paper import Figure, Panel
 from nictune.harness.report.figure import COLOURS, STYLE
 from nictune.models.table import format_bytes
@@ -22,14 +23,27 @@ BAR_LABEL_CHARACTERS = 6
 BYTE_AXES = ("size", "address range")
 
 
+def _highest(panel: Panel) -> float:
+    combine = sum if panel.stacked else max
+    xs = {x for curve in panel.curves.values() for x in curve}
+    return max(combine([curve.get(x, 0.0) for curve in panel.curves.values()]) for x in xs)
+
+
 def _draw_bars(axes: Axes, panel: Panel, labels: list[str]) -> None:
     names = list(dict.fromkeys(x for curve in panel.curves.values() for x in curve))
-    width = BAR_SHARE / len(panel.curves)
+    width = BAR_SHARE / (1 if panel.stacked else len(panel.curves))
+    heights = dict.fromkeys(names, 0.0)
     for number, (label, curve) in enumerate(panel.curves.items()):
-        places = [names.index(x) + (number + 0.5) * width - BAR_SHARE / 2 for x in curve]
+        shift = 0 if panel.stacked else (number + 0.5) * width - BAR_SHARE / 2
+        places, below = [names.index(x) + shift for x in curve], [heights[x] for x in curve]
         colour = COLOURS[labels.index(label) % len(COLOURS)]
-        bars = axes.bar(places, list(curve.values()), width, label=label, color=colour)
-        axes.bar_label(bars, fmt="%.3g", fontsize=7)
+        bars = axes.bar(places, list(curve.values()), width, below, label=label, color=colour)
+        if panel.stacked:
+            heights |= {x: heights[x] + y for x, y in curve.items()}
+        else:
+            axes.bar_label(bars, fmt=short, fontsize=7)
+    for place, total in enumerate(heights.values() if panel.stacked else ()):
+        axes.text(place, total, short(total), ha="center", va="bottom", fontsize=7)
     axes.set_xticks(
         range(len(names)),
         [fill(str(name), BAR_LABEL_CHARACTERS, break_long_words=False) for name in names],
@@ -57,7 +71,13 @@ def _draw(axes: Axes, panel: Panel, labels: list[str], source: str) -> None:
     has_names = any(isinstance(x, str) for curve in panel.curves.values() for x in curve)
     (_draw_bars if has_names else _draw_lines)(axes, panel, labels)
     axes.set(xlabel=panel.x_label, ylabel=panel.y_label)
-    axes.set_ylim(0, 1.1 * max(y for curve in panel.curves.values() for y in curve.values()) or 1)
+    if panel.log_y:
+        axes.set_yscale("log")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        axes.yaxis.set_minor_locator(NullLocator())
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{y:g}"))
+    else:
+        axes.set_ylim(0, 1.1 * _highest(panel) or 1)
     axes.set_title(panel.title, loc="left", fontsize=9)
     axes.set_title(source, loc="right", fontsize=8, color="#c43c00")
 
@@ -68,7 +88,7 @@ def figure_svg(figure: Figure, source: str) -> bytes | None:
     if not panels:
         return None
     labels = list(dict.fromkeys(label for panel in panels for label in panel.curves))
-    columns = 2 if len(panels) == 4 else min(len(panels), MAX_COLUMNS)
+    columns = min(len(panels), figure.columns or (2 if len(panels) == 4 else MAX_COLUMNS))
     rows, content = math.ceil(len(panels) / columns), io.BytesIO()
     with mpl.rc_context(STYLE):
         canvas = Canvas((PANEL_IN[0] * columns, PANEL_IN[1] * rows + 0.4), layout="constrained")

@@ -44,7 +44,7 @@ class Evidence:
         lack = f"the testbed gave no {metric} for {group} on {series}"
         raise NotRunError(run.absent or next((s.missing for s in own if s.missing), lack))
 
-    def parameter(self, name: str) -> float:
-        if self.card not in self.simulated:
+    def parameter(self, name: str, card: str = "") -> float:
+        if not self.simulated:
             raise NotRunError("it is a rating, which no probe measures")
-        return float(self.simulated[self.card].parameters[name].value)
+        return float(self.simulated[card or self.card].parameters[name].value)

@@ -21,10 +21,15 @@ class Point:
     task: Task
     judged: bool  # a claim reads it. The others only fill in the figures.
     sketches: bool = False  # its figure would be empty without it, so a quick run has it too
+    program: str = ""  # in place of its experiment's
+    # Each rival is a job of its own, so the nth points of all get the same seed, and the same load.
+    rival: str = ""
 
 
 @dataclass(frozen=True)
 class Experiment:
+    """Several may share a name, if each has other cards."""
+
     name: str
     cards: tuple[str, ...]
     program: str
@@ -34,6 +39,8 @@ class Experiment:
     unused: tuple[str, ...] = ()
     # What it changes in a simulated card, beyond its paper's set-up.
     setup: Callable[[SimulatedCard], SimulatedCard] | None = None
+    servers: int = 1  # that its testbed has, and that a task runs on unless it says otherwise
+    files: Callable[[], Mapping[str, bytes]] = dict  # that its tasks open, by name
 
     def uses(self, parameter: str) -> bool:
         return not any(fnmatch(parameter, pattern) for pattern in self.unused)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from nictune.harness.paper.claims import Claim, load_claims
+from nictune.harness.paper.claims import Claim, load_claims, short
 from nictune.harness.paper.evidence import Evidence, NotRunError
 from nictune.harness.paper.paper import Paper
 from nictune.harness.paper.verdicts import Verdict, distance, verdict_for
@@ -27,12 +27,7 @@ class Judgement:
     @property
     def found(self) -> str:
         shown = self.values if self.claim.form == "pair" else [self.value or 0]
-        return self.claim.with_unit(" and ".join(_short(v) for v in shown)) if self.values else ""
-
-
-def _short(value: float) -> str:
-    """Three digits, and no exponent for thousands."""
-    return f"{float(f'{value:.3g}'):g}"
+        return self.claim.with_unit(" and ".join(short(v) for v in shown)) if self.values else ""
 
 
 def _value(claim: Claim, values: Sequence[float]) -> float:
@@ -42,18 +37,18 @@ def _value(claim: Claim, values: Sequence[float]) -> float:
 def _offset(low: float, high: float, value: float) -> str:
     share = distance(low, high, value)
     if abs(share) < 0.005:
-        return f"{_short(value)} meets"
-    return f"{_short(value)} is {abs(share) * 100:.0f} % {'above' if share > 0 else 'below'}"
+        return f"{short(value)} meets"
+    return f"{short(value)} is {abs(share) * 100:.0f} % {'above' if share > 0 else 'below'}"
 
 
 def _comparison(claim: Claim, values: Sequence[float]) -> str:
+    least, most = short(min(values)), short(max(values))
     if claim.low is None:
-        return "The table is in the cards."
+        return f"{len(values)} of its figures come back, at {least} to {most} times the paper's."
     if claim.form == "pair":
         pairs = zip(claim.figures, values, strict=True)
         return ", and ".join(f"{_offset(f, f, v)} the paper's {f:g}" for f, v in pairs) + "."
     text = f"{_offset(*claim.figures, median(values))} the paper's {claim.stated}"
-    least, most = _short(min(values)), _short(max(values))
     span = f" (the median of {len(values)} points, from {least} to {most})"
     return f"{text}{span * (len(values) > 1)}."
 

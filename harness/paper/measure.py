@@ -1,11 +1,12 @@
 """Runs one experiment on one testbed."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
 from nictune.harness.errors import NictuneError
-from nictune.harness.jobs import Job, Journal
+from nictune.harness.jobs import Job, Journal, Task
 from nictune.harness.launch import Launch, run_jobs
 from nictune.harness.locks import exclusive
 from nictune.harness.paper.experiment import Experiment, Point, Run, Sample
@@ -40,22 +41,38 @@ def _run(launch: Launch) -> None:
         raise NictuneError("the client's results did not all come back")
 
 
+def _by_job(points: Sequence[Point], extent: Extent) -> dict[str, list[Point]]:
+    """The claims' points have jobs of their own, so that every extent gives them the same seeds."""
+    parts = defaultdict(list)
+    for point in sorted(points, key=lambda point: not point.judged):
+        if point.judged or extent == "full" or (point.sketches and extent == "quick"):
+            words = ("claims" if point.judged else "figures", point.program, point.rival)
+            parts["-".join(filter(None, words))].append(point)
+    return parts
+
+
+def _task(experiment: Experiment, point: Point) -> Task:
+    return {"servers": experiment.servers} | point.task if experiment.servers > 1 else point.task
+
+
 def measure(
     experiment: Experiment, card: str, testbed: Testbed, folder: Path, extent: Extent, seed: int
 ) -> Run:
-    """The claims' points are a job of their own, so that every extent gives them the same seeds."""
     points = list(experiment.points(testbed))
-    parts = {"claims": [p for p in points if p.judged]}
-    if extent != "claims":
-        parts["figures"] = [p for p in points if not p.judged and (p.sketches or extent == "full")]
+    parts = _by_job(points, extent)
     reps = 1 if testbed.simulated_card else REAL_REPS if extent == "full" else QUICK_REAL_REPS
-    shared = {"program": experiment.program, "seed": seed, "min_reps": reps, "max_reps": reps}
     jobs = [
-        Job.model_validate({"name": name, "groups": [[p.task] for p in own], **shared})
+        Job(
+            name=name,
+            program=own[0].program or experiment.program,
+            seed=seed,
+            groups=[[_task(experiment, point)] for point in own],
+            min_reps=reps,
+            max_reps=reps,
+        )
         for name, own in parts.items()
-        if own
     ]
-    launch = Launch(testbed, jobs, folder)
+    launch = Launch(testbed, jobs, folder, files=experiment.files())
     if jobs:
         _run(launch)
     samples = [

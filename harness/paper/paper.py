@@ -1,20 +1,21 @@
 """What a paper's module provides."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from nictune.harness.paper.evidence import Curve, Evidence
 from nictune.harness.paper.experiment import Experiment
 from nictune.harness.report.table import Table
 
-# A claim's value at each point that it covers, or for a pair, its two figures.
+# A claim's value at each point that it covers, or for a pair, its two figures. For a claim that
+# is a whole table, each figure found over the paper's.
 Reading = Callable[[Evidence], Sequence[float]]
 
 
 @dataclass(frozen=True)
 class Panel:
-    """Lines over numbers, or bars over names."""
+    """Lines over numbers, or bars over names, with each curve's bar beside the last one's."""
 
     title: str
     x_label: str
@@ -22,6 +23,8 @@ class Panel:
     curves: Mapping[str, Curve]
     # Where a curve's x only orders its points, their places on the x axis.
     places: Mapping[str, Curve] | None = None
+    stacked: bool = False  # each curve's bar stands on the last one's instead
+    log_y: bool = False
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,19 @@ class Figure:
     title: str
     panels: Sequence[Panel]
     note: str = ""
+    columns: int = 0  # of panels; 0 chooses
+
+
+@dataclass(frozen=True)
+class Part:
+    """One module's share of a paper. The fields are those of Paper."""
+
+    method: Sequence[str] = ()
+    experiments: Sequence[Experiment] = ()
+    readings: Mapping[str, Reading] = field(default_factory=dict)
+    misses: Mapping[str, str] = field(default_factory=dict)
+    figures: Callable[[Evidence], Iterable[Figure]] = lambda _: ()
+    tables: Callable[[Evidence], Iterable[Table]] = lambda _: ()
 
 
 @dataclass(frozen=True)
@@ -44,6 +60,25 @@ class Paper:
     misses: Mapping[str, str]  # by claim, the likely reason that the shipped cards miss it
     figures: Callable[[Evidence], Sequence[Figure]]
     tables: Callable[[Evidence], Sequence[Table]]
+
+    @classmethod
+    def of(cls, name: str, title: str, cards: tuple[str, ...], parts: Sequence[Part]) -> "Paper":
+        def figures(evidence: Evidence) -> list[Figure]:
+            found = (figure for part in parts for figure in part.figures(evidence))
+            return sorted(found, key=lambda figure: figure.number)
+
+        return cls(
+            name,
+            title,
+            cards,
+            setup={},
+            method=[paragraph for part in parts for paragraph in part.method],
+            experiments=[one for part in parts for one in part.experiments],
+            readings={claim: one for part in parts for claim, one in part.readings.items()},
+            misses={claim: one for part in parts for claim, one in part.misses.items()},
+            figures=figures,
+            tables=lambda evidence: [table for part in parts for table in part.tables(evidence)],
+        )
 
     @property
     def runs(self) -> list[tuple[Experiment, str]]:

@@ -41,6 +41,7 @@ class Section:
     testbeds: dict[str, str]  # by the paper's card
     figures: list[tuple[Figure, str | None]]  # each with its image as a URL
     tables: Sequence[Table]
+    counts: Mapping[str, Counter[str]]  # of verdicts, by kind of claim
 
 
 def _unjudged(claim: Claim, request: Request) -> Judgement:
@@ -97,13 +98,19 @@ def _image_url(path: Path, figure: Figure, source: str) -> str | None:
     return "data:image/svg+xml;base64," + base64.b64encode(image).decode()
 
 
-def _section(out: Path, paper: Paper, evidence: Evidence) -> Section:
+def _section(out: Path, paper: Paper, evidence: Evidence, judged: Sequence[Judgement]) -> Section:
     figures = []
     for figure in paper.figures(evidence):
         path = out / FIGURES / f"{paper.name}-figure-{figure.number:02}.svg"
         figures.append((figure, _image_url(path, figure, evidence.source)))
     testbeds = {run.card: run.testbed for run in evidence.runs.values() if run.testbed}
-    return Section(paper, evidence.source, testbeds, figures, paper.tables(evidence))
+    own = [one for one in judged if one.claim.paper == paper.name]
+    counts = {
+        kind: Counter[str](one.verdict for one in own if one.claim.kind == kind)
+        for kind in get_args(Kind)
+    }
+    present = {kind: count for kind, count in counts.items() if count}
+    return Section(paper, evidence.source, testbeds, figures, paper.tables(evidence), present)
 
 
 def _render(**content: Any) -> str:
@@ -118,11 +125,12 @@ def _render(**content: Any) -> str:
     return templates.get_template("paper.html.j2").render(verdicts=get_args(Verdict), **content)
 
 
-def _summary(counts: Mapping[str, Counter[str]]) -> list[str]:
+def _summary(sections: Sequence[Section]) -> list[str]:
     return [
-        f"{kind}: " + ", ".join(f"{own[name]} {name}" for name in get_args(Verdict) if own[name])
-        for kind, own in counts.items()
-        if own
+        f"{section.paper.name}, {kind}: "
+        + ", ".join(f"{own[name]} {name}" for name in get_args(Verdict) if own[name])
+        for section in sections
+        for kind, own in section.counts.items()
     ]
 
 
@@ -135,23 +143,19 @@ def write_results(
         _with_flips(ran[name], variants) if name in ran else _unjudged(claim, request)
         for name, claim in load_claims().items()
     ]
-    counts = {
-        kind: Counter[str](one.verdict for one in ran.values() if one.claim.kind == kind)
-        for kind in get_args(Kind)
-    }
     (out / FIGURES).mkdir(exist_ok=True)
     write_table(out / CLAIMS, CLAIM_COLUMNS, map(_claim_row, judged))
     write_table(out / POINTS, POINT_COLUMNS, _point_rows(evidence))
     if request.sensitivity:
         write_table(out / SENSITIVITY, SENSITIVITY_COLUMNS, _sensitivity_rows(judged, variants))
+    sections = [_section(out, PAPERS[name], own, judged) for name, own in evidence.items()]
     page = _render(
         request=request,
-        counts=counts,
         judged=judged,
         others=[one for one in judged if one.claim.id not in ran],
-        sections=[_section(out, PAPERS[name], own) for name, own in evidence.items()],
+        sections=sections,
         varied=len({variant.parameter for variant in variants}),
         resting={one.claim.id for one in judged if _flips(one, variants)},
     )
     write_atomically(out / folder.REPORT, page)
-    return _summary(counts) or [f"nictune has no experiments for {request.paper}"]
+    return _summary(sections) or [f"nictune has no experiments for {request.paper}"]

@@ -38,7 +38,7 @@ def _testbed(journal: Path, paper: Paper, experiment: Experiment, card: str) -> 
     if cards := bench.simulated_cards(paper, testbed):
         return bench.simulated_bench(cards[card], experiment)
     checkup = read_document(journal / CHECKUP, bench.Checkup)
-    return bench.real_bench(paper, card, str(testbed), checkup)
+    return bench.real_bench(paper, card, str(testbed), checkup, experiment.servers)
 
 
 def begin(journal: Path, text: str) -> None:
@@ -56,7 +56,7 @@ def begin(journal: Path, text: str) -> None:
 
 def run_experiment(journal: Path, paper_name: str, name: str, card: str) -> None:
     paper, request = PAPERS[paper_name], _request(journal)
-    experiment = next(one for one in paper.experiments if one.name == name)
+    experiment = next(one for one, own in paper.runs if (one.name, own) == (name, card))
     path = run_path(journal, paper_name, name, card)
     extent: Extent = "quick" if request.quick else "full"
     try:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from nictune.harness.jobs import Task
-from nictune.harness.sweeps.points import KIB, MIB, accel_point, dma_point, echo_point
+from nictune.harness.sweeps.points import KIB, MIB, accel_point, dma_point, echo_point, memory_point
 from nictune.harness.testbed import Testbed
 from nictune.models.settings import ACCELERATORS, DMA_OPS, QUANTUM_SIZES
 
@@ -46,7 +46,7 @@ QUICK = Effort(
     accel_sizes=(64, KIB, 4 * KIB, 32 * KIB),
     device_batches=BATCHES,
 )
-# The probe really builds its cycle, which a simulation would spend most of its time on.
+# Simulated caches have no detail between these.
 SIMULATED_WORKING_SETS = tuple(4 * KIB * 2**n for n in range(16))
 # For Soft-RoCE, whose nodes may be emulated, and on which these say least.
 SLOW = replace(
@@ -91,10 +91,7 @@ def _soc_points(testbed: Testbed, effort: Effort) -> Iterator[Task]:
 
 def _memory_points(testbed: Testbed, effort: Effort) -> Iterator[Task]:
     for role, size in product(("host", "soc")[: 1 + testbed.has_soc], effort.working_sets):
-        yield {
-            **{"kind": "memory", "probe": "memory", "path": role, "op": "read", "size": size},
-            **{"batch": 1, "depth": 1, "shared_cores": False, "watch": "latency_p50_us"},
-        }
+        yield memory_point(role, size)
 
 
 def _dma_points(testbed: Testbed, effort: Effort) -> Iterator[Task]:

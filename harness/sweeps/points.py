@@ -49,6 +49,13 @@ def echo_point(testbed: Testbed, probe: str, path: str, threads: int = 1, **poin
     }
 
 
+def memory_point(role: str, size: int) -> Task:
+    return {
+        **{"kind": "memory", "probe": "memory", "path": role, "op": "read", "size": size},
+        **{"batch": 1, "depth": 1, "shared_cores": False, "watch": "latency_p50_us"},
+    }
+
+
 def accel_point(testbed: Testbed, probe: str, op: str, engine: str, **point: Any) -> Task:
     """On the soc, or on the host of a card that has none."""
     has_thread = engine == "device" and op in (*DMA_OPS, "regex")

@@ -8,7 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from builds import offer_the_tests_build
 from command import BIN
 
 from nictune.harness.doctor.visit import Visit
@@ -20,26 +19,17 @@ from nictune.harness.paper.experiment import Run
 from nictune.harness.paper.judge import judge_paper
 from nictune.harness.paper.measure import measure
 from nictune.harness.paper.offpath import OFFPATH, paths
+from nictune.harness.paper.papers import PAPERS
 from nictune.harness.paper.report import write_results
 from nictune.harness.paper.reproduction import Reproduction
 from nictune.harness.paper.request import Request
 from nictune.harness.paths import ROOT
-from nictune.harness.sim import run as simulator
 from nictune.harness.sim.cards import changed, load_card
 from nictune.harness.testbeds.choice import Choice
 from nictune.harness.testbeds.simulated import simulated_testbed
 
 CARDS = bench.simulated_cards(OFFPATH, None)
-
-
-@pytest.fixture(scope="module", autouse=True)
-def programs(tmp_path_factory):
-    cache = tmp_path_factory.mktemp("paper")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(cache))
-        folder = offer_the_tests_build(cache)
-        patch.setattr(simulator, "build_here", lambda _: folder)
-        yield
+pytestmark = pytest.mark.usefixtures("programs")
 
 
 def evidence_of(cards, *names):
@@ -168,8 +158,9 @@ def test_a_testbed_without_rdma_gets_only_the_formulas(tmp_path, monkeypatch):
     for path in reproduction.run_paths(journal):
         path.parent.mkdir(parents=True, exist_ok=True)
     steps.begin(journal, reproduction.request.model_dump_json())
-    for experiment, card in OFFPATH.runs:
-        steps.run_experiment(journal, "offpath", experiment.name, card)
+    for paper in PAPERS.values():
+        for experiment, card in paper.runs:
+            steps.run_experiment(journal, paper.name, experiment.name, card)
     steps.report(journal)
     rows = {row["id"]: row for row in read_csv(tmp_path / "claims.csv")}
     ran = {(r["kind"], r["source"], r["verdict"]) for r in rows.values() if r["value"]}
@@ -193,21 +184,26 @@ def test_the_workflow_judges_every_claim(tmp_path):
     assert [(r["id"], r["kind"]) for r in rows] == [(c.id, c.kind) for c in load_claims().values()]
     for row in rows:
         claim = load_claims()[row["id"]]
-        assert (row["verdict"] == "not-run") == (claim.paper != "offpath"), row
-        assert row["source"] == "simulated" * (claim.paper == "offpath")
-        if claim.paper == "offpath" and claim.kind in ("formula", "implied"):
+        is_read = any(claim.id in paper.readings for paper in PAPERS.values())
+        assert (row["verdict"] != "not-run") == is_read, row
+        assert row["source"] == "simulated" * is_read
+        if is_read and claim.kind in ("formula", "implied"):
             assert row["verdict"] == "reproduced", row
+        elif row["verdict"] == "input" and claim.low is None:
+            assert float(row["value"]) == pytest.approx(1, abs=0.05), row
         elif row["verdict"] == "input":
             high = claim.low if claim.form == "pair" else claim.high
             assert 0.95 * claim.low <= float(row["value"]) <= 1.05 * high, row
     # Each miss has its reason, and no reason outlives its miss.
     missed = {row["id"] for row in rows if row["verdict"] in ("direction", "not-reproduced")}
-    assert missed == set(OFFPATH.misses)
+    assert missed == {name for paper in PAPERS.values() for name in paper.misses}
 
     figures = sorted((tmp_path / "figures").iterdir())
-    assert [int(one.stem[-2:]) for one in figures] == [3, 5, *range(7, 14), 15, 17, 18]
+    numbers = {n: [int(one.stem[-2:]) for one in figures if n in one.stem] for n in PAPERS}
+    assert numbers["offpath"] == [3, 5, *range(7, 14), 15, 17, 18]
+    assert numbers["ipipe"] == [2, 3, 4, 5, 7, 8, 9, 10, 16]
     assert all(">simulated<" in one.read_text() for one in figures)
     page = (tmp_path / "report.html").read_text()
     assert page.count("<img") == len(figures)
-    assert not re.search(r'(src|href)="(?!data:)', page)
+    assert not re.search(r'(src|href)="(?!data:|#)', page)
     assert '<td class="number">pcie1<td class="number">2560' in page
