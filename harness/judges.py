@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nictune.harness import workloads
+from nictune.harness.apps.trials import THRESHOLDS, scheduler_trials
 from nictune.harness.case_studies import replicate, rkvs
 from nictune.harness.jobs import Task
 from nictune.harness.sweeps import offpath, plan
@@ -51,6 +52,15 @@ class Judges:
             ]
 
         return Judge(", ".join(f"{one.app} ({one.name})" for one in users), tasks)
+
+    def _scheduler(self, name: str) -> Judge | str:
+        runs = scheduler_trials(self.testbed, self.sweep.quick)
+        if not runs:
+            return "over software RDMA, only the network would be timed"
+        return Judge(
+            f"{runs.app.name} (peak)",
+            lambda value: [(runs.app.name, runs.task(settings={**self.tuned, name: value}))],
+        )
 
     def _mix(self, name: str) -> Judge:
         """An alternative may need an engine that the card lacks."""
@@ -104,14 +114,18 @@ class Judges:
 
     def of(self, name: str) -> Judge | str:
         """Or why there is none."""
-        if name == BUDGET:
-            return "it is a limit that protects other traffic, and has no fastest value"
+        if name in (BUDGET, "watchdog.timeout_ms"):
+            return "it is a limit that protects others, and has no fastest value"
         if not self.testbed.rdma and (name in RDMA_SETTINGS or name.startswith("mix.")):
             return "it needs RDMA"
         if not self.testbed.has_soc and name not in WITHOUT_A_SOC:
             return "it needs a soc"
         if name.startswith("mix."):
             return self._mix(name)
+        if name in THRESHOLDS:
+            return self._scheduler(name)
+        if name.startswith("scheduler."):
+            return "it matters only while an actor is in DRR, or about to be"
         if name in workloads.USED_SETTINGS and self.testbed.has_soc:
             return self._apps(name)
         if name.startswith("accel.") or name in RDMA_SETTINGS:

@@ -6,8 +6,7 @@ themselves live in the journal, from which a step that runs again only continues
 
 import hashlib
 import sys
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +15,7 @@ from pydantic import BaseModel
 
 from nictune.harness import folder, workloads
 from nictune.harness.analysis import fit, load_measurements
+from nictune.harness.apps.trials import THRESHOLDS, scheduler_trials
 from nictune.harness.audit import Auditor
 from nictune.harness.description import Description, Missing, Problem
 from nictune.harness.doctor.visit import Visit
@@ -33,7 +33,7 @@ from nictune.models import table, trials
 from nictune.models.fit import fit_models
 from nictune.models.settings import Tuning
 from nictune.models.tuner import evidence, propose
-from nictune.models.verification import Pairs, Verification, verify
+from nictune.models.verification import Verification, verify
 
 OPEN_LOOP_LOAD = 0.3  # of kv's peak with the default settings
 HERE = Path()
@@ -132,27 +132,12 @@ def try_settings(step: Step) -> None:
         for name, choice in propose(fit_models(evidence(load_measurements(HERE)))).items()
     }
     jobs = workloads.trial_jobs(step.testbed, candidates, quick, step.request.seed)
+    if scheduler := scheduler_trials(step.testbed, quick):
+        jobs += scheduler.trial_jobs(candidates, THRESHOLDS, step.request.seed)
     # The apps need a soc.
     outcomes = step.run(step.launch(jobs), "Trying the settings") if step.testbed.has_soc else []
     found = (workloads.trial_row(step.testbed, *pair) for pair in outcomes)
-    write_table(HERE / folder.TRIALS, (*trials.COLUMNS, "shared_cores"), found)
-
-
-def _pairs(outcomes: list[tuple[str, Outcome]]) -> Iterator[Pairs]:
-    by_workload = defaultdict(list)
-    for app, outcome in outcomes:
-        by_workload[app, outcome.task["workload"]].append(outcome)
-    for (app, name), own in by_workload.items():
-        for metric in workloads.checked_metrics(own[0].task):
-            default, tuned = (
-                [
-                    workloads.metrics_of(one)["client"][metric]
-                    for one in own
-                    if one.task["arm"] == arm
-                ]
-                for arm in ("default", "tuned")
-            )
-            yield Pairs(app, name, metric, default, tuned, own[0].task["shared_cores"])
+    write_table(HERE / folder.TRIALS, workloads.TRIAL_COLUMNS, found)
 
 
 def _verification_runs(step: Step) -> list[tuple[str, Outcome]]:
@@ -161,11 +146,13 @@ def _verification_runs(step: Step) -> list[tuple[str, Outcome]]:
     # Another seed than the trials', so that the settings meet requests that did not choose them.
     seed = step.request.seed + folder.MAX_SEED + 1
     jobs = workloads.verification_jobs(step.testbed, rate_per_s, step.request.quick, seed)
+    if scheduler := scheduler_trials(step.testbed, step.request.quick):
+        jobs.append(scheduler.verification_job(seed))
     return step.run(step.launch(jobs, read_text(HERE / folder.TUNING)), "Verifying")
 
 
 def verify_settings(step: Step) -> None:
-    pairs = list(_pairs(_verification_runs(step))) if step.testbed.has_soc else []
+    pairs = list(workloads.pairs_of(_verification_runs(step))) if step.testbed.has_soc else []
     settings = read_document(HERE / folder.TUNING, Tuning).values()
     write_document(HERE / folder.VERIFICATION, verify(step.testbed.source, settings, pairs))
 

@@ -1,7 +1,7 @@
 """The apps' workloads, and the jobs that try and verify settings with them."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +9,10 @@ from nictune.harness.errors import NictuneError
 from nictune.harness.jobs import Job, Outcome, Task
 from nictune.harness.testbed import ENGINE, ROLES, Testbed
 from nictune.models.settings import DEFAULTS, Value, format_value
+from nictune.models.trials import COLUMNS
+from nictune.models.verification import Pairs
 
+TRIAL_COLUMNS = (*COLUMNS, "shared_cores")
 KV_STORE_MIB = 64
 KV_HOT_KIB = 8192
 SIMULATED_SPEEDUP = 20  # a simulated run is that much shorter, since it has no drift to average
@@ -121,7 +124,7 @@ def trial_jobs(
 
 
 def checked_metrics(task: Task) -> list[str]:
-    return [task["watch"], "latency_p99_us"] if task.get("rate_per_s") else [task["watch"]]
+    return list(dict.fromkeys([task["watch"], *["latency_p99_us"] * bool(task.get("rate_per_s"))]))
 
 
 def metrics_of(outcome: Outcome) -> dict[str, dict[str, float]]:
@@ -155,3 +158,16 @@ def verification_jobs(testbed: Testbed, kv_rate_per_s: int, quick: bool, seed: i
         default = workload.task(testbed, window_us, arm="default", settings=DEFAULTS)
         groups[workload.app].append([default, workload.task(testbed, window_us, arm="tuned")])
     return _jobs("verification", seed, reps, groups)
+
+
+def pairs_of(outcomes: list[tuple[str, Outcome]]) -> Iterator[Pairs]:
+    by_workload = defaultdict(list)
+    for app, outcome in outcomes:
+        by_workload[app, outcome.task["workload"]].append(outcome)
+    for (app, name), own in by_workload.items():
+        for metric in checked_metrics(own[0].task):
+            default, tuned = (
+                [metrics_of(one)["client"][metric] for one in own if one.task["arm"] == arm]
+                for arm in ("default", "tuned")
+            )
+            yield Pairs(app, name, metric, default, tuned, own[0].task["shared_cores"])

@@ -11,6 +11,7 @@ from nictune.models.settings import SETTINGS, Value
 STEPS_PER_OCTAVE = 8
 MAX_EVERY_VALUE = 256
 SHARE_STEPS = 25
+DURATIONS_US = [2**octave for octave in range(13)]
 MAX_THRESHOLD_BYTES = 2**22  # no transfer or block is larger, so all above it are "never"
 
 DEFAULT: Final = "default"
@@ -40,12 +41,16 @@ class Audit(BaseModel):
 
 
 def every_value(name: str, chosen: Value) -> list[Value]:
-    """All that the setting allows, or a size in every 9 %, or a share in every 4 %."""
+    """All that the setting allows, or a size in every 9 %, a share in every 4 %, or a time in
+    every octave.
+    """
     setting = SETTINGS[name]
     is_threshold = setting.kind == "threshold"
     found: list[Value] = [chosen, setting.default, *[None, 0] * is_threshold]
     if setting.kind == "share":
         found += [step / SHARE_STEPS for step in range(SHARE_STEPS + 1)]
+    elif setting.kind == "duration":
+        found += DURATIONS_US
     elif setting.max <= MAX_EVERY_VALUE:
         found += range(int(setting.min), int(setting.max) + 1)
     else:

@@ -15,6 +15,8 @@ from nictune.models.tuner import propose
 COLUMNS = ("source", "app", "workload", "setting", "candidate", "rep", "metric", "value")
 WORTHWHILE = 1.03
 NEIGHBOUR_FACTOR = 4
+# For the scheduler. The last is so high that it hardly ever acts, which may suit an app best.
+THRESHOLD_FACTORS = (1 / 4, 4, 1024)
 
 
 def candidates(name: str, value: Value, refine: bool) -> list[Value]:
@@ -23,6 +25,8 @@ def candidates(name: str, value: Value, refine: bool) -> list[Value]:
     found = [value, setting.default]
     if refine and value and setting.kind == "count":
         found += [setting.nearest(value * f) for f in (1 / NEIGHBOUR_FACTOR, NEIGHBOUR_FACTOR)]
+    if refine and value and setting.kind == "duration":
+        found += [setting.nearest(value * factor) for factor in THRESHOLD_FACTORS]
     # A neighbour that the range has clipped to nearly the same value is not worth its runs.
     near = [v for v in found[2:] if v and value and 0.5 < v / value < 2]
     return [v for v in dict.fromkeys(found) if v not in near or v in found[:2]]

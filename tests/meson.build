@@ -18,6 +18,8 @@ link_args = {
 foreach path : [
   'runtime/actors/test_messages',
   'runtime/actors/test_migration',
+  'runtime/actors/test_objects',
+  'runtime/actors/test_scheduler',
   'runtime/apps/test_chain',
   'runtime/apps/test_kv',
   'runtime/apps/test_replicate',
@@ -42,6 +44,9 @@ foreach path : [
   )
   test(name, program, timeout: 300, is_parallel: false)
 endforeach
+
+# The Python tests build it as a user would. This is for the linter.
+executable('unruly', 'runtime/actors/unruly.c', dependencies: runtime, build_by_default: false)
 
 # The Python tests run it, with a card.
 executable(

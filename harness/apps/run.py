@@ -14,7 +14,7 @@ from nictune.harness.doctor.checkup import insist_on_health
 from nictune.harness.doctor.visit import Visit
 from nictune.harness.errors import InputError, NictuneError
 from nictune.harness.files import FORMAT, read_document
-from nictune.harness.jobs import Job
+from nictune.harness.jobs import Job, Outcome
 from nictune.harness.launch import Launch, run_to_end
 from nictune.harness.locks import exclusive
 from nictune.harness.testbed import Testbed
@@ -87,28 +87,33 @@ def runtime_form(tuning: Tuning) -> str:
     return f'{{"format": {FORMAT}, {tuning.model_dump_json(include={"settings"})[1:]}'
 
 
+def run_jobs_of(
+    app: App, testbed: Testbed, jobs: list[Job], tuning: str | None, title: str
+) -> list[Outcome]:
+    with tempfile.TemporaryDirectory(prefix="nictune-") as scratch:
+        files = app.files()
+        launch = Launch(testbed, jobs, Path(scratch), tuning, files=files, has_telemetry=True)
+        try:
+            run_to_end(launch, title)
+        finally:
+            # An actor that is gone explains whatever else went wrong.
+            if news := [text for job in jobs for text in launch.journal(job).news()]:
+                raise NictuneError(news[0])
+        return [outcome for job in jobs for outcome in launch.journal(job).outcomes(job)]
+
+
 def run_app(app: App, choices: Sequence[Choice], request: Request) -> dict[str, Any] | None:
     """The metrics by node, or None after serving."""
-    with (
-        cards_for(app, choices, request) as cards,
-        tempfile.TemporaryDirectory(prefix="nictune-") as scratch,
-    ):
+    with cards_for(app, choices, request) as cards:
         tuning = runtime_form(read_document(request.tuning, Tuning)) if request.tuning else None
         if app.options.listen:
-            serve(app, cards, Path(scratch), tuning)
+            with tempfile.TemporaryDirectory(prefix="nictune-") as scratch:
+                serve(app, cards, Path(scratch), tuning)
             return None
         testbed = with_servers(cards, app.servers)
         task = app.task(testbed)
         job = Job(name=app.name, program=app.name, seed=1, groups=[[task]])
-        launch = Launch(
-            testbed, [job], Path(scratch), tuning, files=app.files(), has_telemetry=True
-        )
-        try:
-            (outcome,) = run_to_end(launch, f"Running {app.title}")[0].outcomes(job)
-        finally:
-            # An actor that is gone explains whatever else went wrong.
-            if news := launch.journal(job).news():
-                raise NictuneError(news[0])
+        (outcome,) = run_jobs_of(app, testbed, [job], tuning, f"Running {app.title}")
     return {
         "app": app.title,
         "source": testbed.source,

@@ -2,12 +2,16 @@
 
 import inspect
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from nictune.harness import folder
 from nictune.harness.apps.options import Options
 from nictune.harness.commands.output import AsJson, Install, print_json, print_table
+
+if TYPE_CHECKING:
+    from nictune.models.verification import Verification
 
 
 def _print_metrics(result: dict[str, Any]) -> None:
@@ -19,6 +23,15 @@ def _print_metrics(result: dict[str, Any]) -> None:
     print_table(
         ("node", "metric", f"value ({result['source']}, {result['settings']} settings)"), rows
     )
+
+
+def _print_tuned(out: Path, verification: "Verification", as_json: bool) -> None:
+    if as_json:
+        print_json(verification.model_dump(mode="json"))
+        return
+    for check in verification.checks:
+        print(f"{check.describe()} [{verification.source}]")
+    print(f"The settings are {out / folder.TUNING}, and the report is {out / folder.REPORT}")
 
 
 def run(
@@ -39,6 +52,10 @@ def run(
     install: Install = False,
     tuning: Annotated[Path | None, Option(help="A tuning.json. Without one, the defaults.")] = None,
     force: Annotated[bool, Option("--force", help="Use a tuning from other hardware.")] = False,
+    tune: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Refine the tuning against this app, into a new run's folder."),
+    ] = None,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
@@ -47,9 +64,13 @@ def run(
     from nictune.harness.apps.run import Request, run_app
     from nictune.harness.testbeds.choice import choose_each
 
-    choices = choose_each(testbed, card)
-    result = run_app(make_app(name, Options(**options)), choices, Request(tuning, force, install))
-    if result:
+    choices, request = choose_each(testbed, card), Request(tuning, force, install)
+    app = make_app(name, Options(**options))
+    if tune:
+        from nictune.harness.apps.tune import tune_app
+
+        _print_tuned(tune, tune_app(app, choices, request, tune.expanduser()), as_json)
+    elif result := run_app(app, choices, request):
         (print_json if as_json else _print_metrics)(result)
 
 

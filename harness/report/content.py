@@ -30,8 +30,12 @@ PATH_FINDINGS = ("base_latency_us", "peak_mops", "peak_gbps")
 SHAPE_FINDINGS = ("knee_bytes", "min_size_bytes", "min_qps", "collapse_bytes", "pcie_mtu_bytes")
 MAX_ROWS = 300
 MAX_PLOTS = 60  # of the RDMA probes, and as many of all else, so that neither crowds the other out
-# The apps use these too, though no trial varies them.
-UNTRIED_SETTINGS = ("min_range_bytes.host", "min_range_bytes.soc")
+# The apps use these too, though their trials vary them only on some testbeds, or not at all.
+UNTRIED_SETTINGS = (
+    "min_range_bytes.host",
+    "min_range_bytes.soc",
+    *(name for name in DEFAULTS if name.startswith("scheduler.")),
+)
 
 
 def _title(limit: Limit) -> str:

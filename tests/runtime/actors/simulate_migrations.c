@@ -18,8 +18,9 @@ static json_t *task_for(uint64_t seed)
 			 1 + draws[0], "host_threads", 1 + draws[1], "scheduler",
 			 schedulers[draws[2]], "migration", draws[3] ? "live" : "stop-and-copy",
 			 "move_every_us", 1, "tick_us", 100 << 2 * draws[4], "burst",
-			 2 << 2 * draws[4], "settings", "chunk_bytes.soc-host.dma_write",
-			 256 << 3 * draws[5], "scheduler.tail_thresh_us", 1);
+			 2 << (draws[4] * 2 + seed % 3), "settings",
+			 "chunk_bytes.soc-host.dma_write", 256 << 3 * draws[5],
+			 "scheduler.tail_thresh_us", 1);
 }
 
 static void simulate(uint64_t seed)

@@ -63,11 +63,71 @@ static void so_do_those_that_stop_and_copy(void **state)
 	move_about("stop-and-copy", "drr");
 }
 
+/* The mover, on the soc, cannot yet take what the host has sent it, so it cannot drain. */
+static struct {
+	bool is_deaf;
+	uint64_t sent, heard;
+} stubborn;
+
+static int talk(struct nt_actor *self)
+{
+	struct nt_message *message = stubborn.sent < 100 ? nt_message_new(self, 1, 0) : NULL;
+
+	if (!message)
+		return NT_IDLE;
+	message->tag = stubborn.sent++;
+	nt_message_send(self, message);
+	return NT_BUSY;
+}
+
+static int listen_to(struct nt_actor *self, const struct nt_message *message)
+{
+	return stubborn.is_deaf ? -EAGAIN : message->tag == stubborn.heard++ ? 0 : -EBADMSG;
+}
+
+static int prepare_stubborn(struct nt_run *run)
+{
+	static const struct nt_actor_def defs[] = {
+		{"talker", NT_HOST, .poll = talk},
+		{"mover", NT_SOC, .on_message = listen_to, .movable = true},
+	};
+
+	return nt_actors_prepare(run, defs, NT_COUNT(defs));
+}
+
+static void pass_ms(uint64_t duration_ms)
+{
+	for (uint64_t end_ns = virtual_ns + duration_ms * NT_MS; virtual_ns < end_ns;
+	     virtual_ns += 100 * NT_US)
+		assert_true(step_side(host) >= 0 && step_side(soc) >= 0);
+}
+
+static void a_move_that_cannot_drain_is_given_up_and_loses_nothing(void **state)
+{
+	static const char task[] = "{\"threads\": 1, \"placement\": \"static\", \"move_every_us\": "
+				   "5000, \"moves\": 2}";
+
+	hold_clock();
+	stubborn.is_deaf = true;
+	host = prepare_side(NT_HOST, task, prepare_stubborn);
+	soc = prepare_side(NT_SOC, task, prepare_stubborn);
+	pass_ms(110);
+	assert_int_equal(side_metric(soc, "migrations_aborted"), 1);
+	assert_int_equal(side_metric(soc, "actors"), 1);
+	stubborn.is_deaf = false;
+	pass_ms(50);
+	assert_int_equal(stubborn.heard, 100);
+	assert_int_equal(side_metric(host, "actors"), 2);
+	release_side(soc);
+	release_side(host);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(live_moves_keep_messages_objects_and_timers),
 		TEST(so_do_those_that_stop_and_copy),
+		TEST(a_move_that_cannot_drain_is_given_up_and_loses_nothing),
 	};
 
 	return cmocka_run_group_tests(tests, open_fabric, close_fabric);
