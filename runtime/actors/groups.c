@@ -37,14 +37,14 @@ static bool stands_out(const struct side *side, const struct actor *suspect, dou
 	return below > PROTECTED_SHARE * all;
 }
 
-/* The most dispersed of the FCFS group, or the least of the DRR group. */
+/* The most dispersed of the FCFS group, or the least of the DRR group. It may not be known yet. */
 static struct actor *nearest_to_other(struct side *side, enum group group)
 {
 	struct actor *found = NULL;
 
 	for (struct actor *actor = side->actors; actor < side->actors + side->app_actor_count;
 	     actor++)
-		if (is_known(actor) && GLANCE(actor->in_drr) == (group == DRR) &&
+		if (is_schedulable(actor) && GLANCE(actor->in_drr) == (group == DRR) &&
 		    (!found || (dispersion_ns(actor) < dispersion_ns(found)) == (group == DRR)))
 			found = actor;
 	return found;
@@ -70,9 +70,11 @@ static bool downgrade(struct manager *manager, double tail_ns)
 				      ? nearest_to_other(side, FCFS)
 				      : NULL;
 
-	if (!actor || !stands_out(side, actor, DOWNGRADE_FACTOR))
+	if (!actor || !is_known(actor) || !stands_out(side, actor, DOWNGRADE_FACTOR))
 		return false;
 	regroup(actor, DRR);
+	/* Or its share of the tail would count against the next actor. */
+	nt_moments_fold(&manager->fcfs, 0, 0, 1);
 	RAISE(manager->downgrades, 1);
 	return true;
 }

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from command import nictune
+from command import assert_refused, nictune
 
 CARD = """\
 extends: bluefield3
@@ -71,3 +71,40 @@ def test_without_an_engine_replicate_compresses_in_software(run):
     checks = json.loads((run / "verification.json").read_text())["checks"]
     assert {"plain", "deflate"} <= {one["workload"] for one in checks if one["tuned"] > 0}
     assert "compression runs in software" in (run / "report.html").read_text()
+
+
+SLOW_ON_THE_SOC = """
+#include <nictune/service.h>
+
+static int serve(struct nt_actor *self, const struct nt_message *request)
+{
+    nt_work(self->fabric, NT_WORK_INSTRUCTIONS, 20000);
+    return nt_reply(self, request, "", 0);
+}
+
+static const struct nt_actor_def actors[] = {
+    {"slow", NT_SOC, .on_message = serve, .movable = true},
+};
+
+NT_APP(actors)
+"""
+
+
+def test_a_users_app_gets_a_tuning_of_its_own(run, tmp_path):
+    (tmp_path / "slow.c").write_text(SLOW_ON_THE_SOC)
+    before = (run / "trials.csv").read_text()
+    options = ["--testbed", f"sim:{run.parent / 'mine.yaml'}", "--threads", 1, "--rate", 80_000]
+    command = ["run", tmp_path / "slow.c", *options, "--tune", tmp_path / "slow"]
+    done = nictune(*command, "--tuning", run / "tuning.json", "--json")
+    assert done.returncode == 0, done.stderr
+    print(done.stdout)
+    print((tmp_path / "slow" / "tuning.json").read_text()[:1500])
+    assert (run / "trials.csv").read_text() == before
+
+    tuning = (tmp_path / "slow" / "tuning.json").read_text()
+    assert nictune("fit", tmp_path / "slow").returncode == 0
+    assert (tmp_path / "slow" / "tuning.json").read_text() == tuning
+    assert "slow.c" in (tmp_path / "slow" / "report.html").read_text()
+    assert_refused(nictune(*command, "--tuning", run / "tuning.json"), "is not empty")
+    assert_refused(nictune(*command, cwd=tmp_path), "run `nictune tune` first")
+    assert_refused(nictune("run", "kv", "--tune", tmp_path / "kv"), "that the scheduler runs")

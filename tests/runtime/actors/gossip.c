@@ -17,7 +17,7 @@ struct gossip_totals gossip;
 
 struct state {
 	struct nt_rng rng;
-	uint64_t tick_ns, burst, last_ns, due_ns;
+	uint64_t tick_ns, burst, large_one_in, last_ns, due_ns;
 	uint64_t sent[GOSSIPS], heard[GOSSIPS];
 	nt_object objects[OBJECTS];
 	uint8_t marks[OBJECTS]; /* which fill each object's second half */
@@ -55,7 +55,7 @@ static void say_something(struct nt_actor *self)
 {
 	struct state *state = self->state;
 	unsigned to = (unsigned)nt_rng_below(&state->rng, GOSSIPS + 1);
-	uint64_t most = nt_rng_below(&state->rng, 200) ? 300 : 100000;
+	uint64_t most = nt_rng_below(&state->rng, state->large_one_in) ? 300 : 100000;
 	struct nt_message *message =
 		gossip.falls_silent
 			? NULL
@@ -116,6 +116,7 @@ static int init(struct nt_actor *self, struct nt_run *run)
 	state->rng.state = run->seed + self->id;
 	state->tick_ns = nt_run_number(run, "tick_us", 1, 1000000) * NT_US;
 	state->burst = nt_run_number(run, "burst", 1, 10000);
+	state->large_one_in = nt_run_number_or(run, "large_one_in", 1, 1000, 200);
 	nt_actor_set_timer(self, 0);
 	return 0;
 }

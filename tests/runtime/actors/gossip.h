@@ -14,7 +14,10 @@ extern struct gossip_totals {
 	atomic_bool falls_silent;
 } gossip;
 
-/* The task's `tick_us` is the timers' period, and `burst` the most that one sends. */
+/*
+ * The task's `tick_us` is the timers' period, and `burst` the most that one sends. With a small
+ * `large_one_in`, the channel fills up.
+ */
 int gossip_prepare(struct nt_run *run);
 
 #endif
