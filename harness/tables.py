@@ -103,6 +103,11 @@ def read_trials(path: Path) -> pd.DataFrame:
     words = ("source", "app", "workload", "setting", "candidate", "metric")
     rows = _typed(sheet, words, ["rep"])
     counted = ~rows["candidate"].isin(["never", ""])
-    numbers = Sheet(path, sheet.separator, sheet.cells[counted]).numbers([], ["candidate"])
-    spelled = numbers["candidate"].map(format_value).reindex(rows.index)
+    is_time = rows["setting"].astype(str).str.contains("_us")
+    times = Sheet(path, sheet.separator, sheet.cells[counted & is_time]).numbers(["candidate"], [])
+    counts = Sheet(path, sheet.separator, sheet.cells[counted & ~is_time]).numbers(
+        [], ["candidate"]
+    )
+    numbers = pd.concat([times["candidate"], counts["candidate"]])
+    spelled = numbers.map(format_value).reindex(rows.index)
     return rows.assign(candidate=spelled.where(counted, rows["candidate"].astype(str)))

@@ -87,3 +87,10 @@ def test_a_spreadsheets_candidates_still_match(tmp_path):
     header = "source;app;workload;setting;candidate;rep;metric;value"
     (tmp_path / "trials.csv").write_text("\n".join([header, *lines]))
     assert list(read_trials(tmp_path / "trials.csv")["candidate"]) == ["65536", "never", ""]
+
+
+def test_a_threshold_may_have_a_decimal_comma(tmp_path):
+    rows = [f"software;analytics;peak;scheduler.mean_thresh_us;{c};0;mops;1,5" for c in ("4,65", 9)]
+    header = "source;app;workload;setting;candidate;rep;metric;value"
+    (tmp_path / "trials.csv").write_text("\n".join([header, *rows]))
+    assert list(read_trials(tmp_path / "trials.csv")["candidate"]) == ["4.65", "9"]

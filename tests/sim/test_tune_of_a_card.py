@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from builds import offer_the_tests_build
 from command import assert_refused, nictune
 
 CARD = """\
@@ -18,6 +19,7 @@ host: {cores: 8}
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("card")
+    offer_the_tests_build(folder)
     (folder / "mine.yaml").write_text(CARD)
     done = nictune("tune", f"sim:{folder / 'mine.yaml'}", "--quick", "--out", folder / "run")
     assert done.returncode == 0, done.stderr
