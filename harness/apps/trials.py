@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from nictune.harness.apps.analytics import Analytics
 from nictune.harness.apps.app import App
-from nictune.harness.jobs import Job, Task
+from nictune.harness.apps.options import Options
+from nictune.harness.jobs import Job, Task, split_jobs
 from nictune.harness.testbed import Testbed
 from nictune.models.settings import DEFAULTS, Value
 
@@ -46,7 +48,9 @@ class AppTrials:
             for name in names
             if len(candidates[name]) > 1
         ]
-        return [self._job("trials", seed, 4 if self.quick else 8, groups)] if groups else []
+        job = self._job("trials", seed, 4 if self.quick else 8, groups)
+        # Simulations run side by side.
+        return split_jobs([job], len(groups) if self.testbed.simulated_card else 1)
 
     def verification_job(self, seed: int) -> Job:
         """The tuned arm overrides nothing, so it runs on tuning.json as the runtime reads it."""
@@ -56,9 +60,6 @@ class AppTrials:
 
 def scheduler_trials(testbed: Testbed, quick: bool) -> AppTrials | None:
     """A tune's app for the thresholds. Over software RDMA, only the network would be timed."""
-    from nictune.harness.apps.analytics import Analytics
-    from nictune.harness.apps.options import Options
-
     if not testbed.has_soc or (testbed.rdma and testbed.rdma.is_software):
         return None
     return AppTrials(Analytics(Options()), testbed, quick)

@@ -74,7 +74,9 @@ def test_a_mix_is_judged_by_the_shares_that_can_run():
     audit = Auditor(Plan(card_testbed(), True, 1), tuned, run).audit(tuner_runs=7)
     # The default is A1 alone, and not what is left of the tuned mix without that share.
     assert {audit.settings[f"mix.rkvs.a{n}"].default_regret for n in range(1, 6)} == {0.2}
-    assert {name.partition(".")[0] for name in audit.skipped} == {"scheduler", "budget_gbps"}
+    kinds = {name.partition(".")[0] for name in audit.skipped}
+    assert kinds == {"scheduler", "watchdog", "budget_gbps"}
+    assert "scheduler.mean_thresh_us" in audit.settings
 
 
 @pytest.mark.parametrize(

@@ -75,12 +75,12 @@ def test_without_an_engine_replicate_compresses_in_software(run):
     assert "compression runs in software" in (run / "report.html").read_text()
 
 
-SLOW_ON_THE_SOC = """
+SLOW_ON_THE_HOST = """
 #include <nictune/service.h>
 
 static int serve(struct nt_actor *self, const struct nt_message *request)
 {
-    nt_work(self->fabric, NT_WORK_INSTRUCTIONS, 20000);
+    nt_spin_ns(self->fabric, self->fabric->role == NT_HOST ? 60000 : 20000);
     return nt_reply(self, request, "", 0);
 }
 
@@ -93,17 +93,20 @@ NT_APP(actors)
 
 
 def test_a_users_app_gets_a_tuning_of_its_own(run, tmp_path):
-    (tmp_path / "slow.c").write_text(SLOW_ON_THE_SOC)
+    """The paper's rule pushes its actor to the host, and the trials find that this loses."""
+    (tmp_path / "slow.c").write_text(SLOW_ON_THE_HOST)
     before = (run / "trials.csv").read_text()
-    options = ["--testbed", f"sim:{run.parent / 'mine.yaml'}", "--threads", 1, "--rate", 80_000]
+    options = ["--testbed", f"sim:{run.parent / 'mine.yaml'}", "--threads", 1]
     command = ["run", tmp_path / "slow.c", *options, "--tune", tmp_path / "slow"]
     done = nictune(*command, "--tuning", run / "tuning.json", "--json")
     assert done.returncode == 0, done.stderr
-    print(done.stdout)
-    print((tmp_path / "slow" / "tuning.json").read_text()[:1500])
+    (check,) = json.loads(done.stdout)["checks"]
+    assert check["verdict"] == "better"
+    assert 1.5 < check["ratio"] < 3
     assert (run / "trials.csv").read_text() == before
 
     tuning = (tmp_path / "slow" / "tuning.json").read_text()
+    assert json.loads(tuning)["settings"]["scheduler.mean_thresh_us"]["basis"] == "refined"
     assert nictune("fit", tmp_path / "slow").returncode == 0
     assert (tmp_path / "slow" / "tuning.json").read_text() == tuning
     assert "slow.c" in (tmp_path / "slow" / "report.html").read_text()
