@@ -176,12 +176,15 @@ static int ask(struct nt_actor *self, const struct nt_message *request, struct t
 
 static int on_request(struct nt_actor *self, const struct nt_message *request)
 {
+	static const char refusal[] = "ERROR the line has a zero byte; send UTF-8, not UTF-16";
 	struct scratch *scratch = self->local;
 	struct text text = {request->data, request->data + request->len};
 	uint8_t receipt[ANALYTICS_MAX_RECEIPT_BYTES];
 
 	if (request->len > NT_MAX_LINE_BYTES)
 		return -EMSGSIZE; /* no gate passes such a one */
+	if (memchr(request->data, 0, request->len))
+		return nt_reply(self, request, refusal, sizeof(refusal) - 1);
 	if (starts_with(text, BYTE_ORDER_MARK))
 		text.start += strlen(BYTE_ORDER_MARK);
 	if (starts_with(text, "?"))

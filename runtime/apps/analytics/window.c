@@ -55,13 +55,11 @@ static uint64_t *change_pane(struct nt_actor *self, const struct analytics_windo
 			       count * sizeof(uint64_t));
 }
 
+/* Actors take turns on all cores, so even the used part of a window seldom stays in a cache. */
 static void touch(struct nt_actor *self, const struct analytics_window *window, unsigned loads)
 {
 	nt_work(self->fabric, NT_WORK_INSTRUCTIONS, (uint64_t)loads * VISIT_INSTRUCTIONS);
-	nt_touch(self->fabric,
-		 window->capacity * sizeof(uint32_t) +
-			 window->used * (sizeof(struct entry) + sizeof(uint64_t)),
-		 loads);
+	nt_touch(self->fabric, analytics_window_bytes(window->capacity), loads);
 }
 
 /* A pass over the entries in order reads memory about as fast as a copy does. */
