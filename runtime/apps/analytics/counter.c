@@ -3,6 +3,7 @@
 #include "window.h"
 
 #define TUPLE_INSTRUCTIONS 30 /* to pass over it, and to make its key */
+#define TRIES_PER_PERIOD 8    /* to emit to a ranker that is behind */
 
 struct counter {
 	struct analytics_window window;
@@ -109,11 +110,12 @@ static int on_message(struct nt_actor *self, const struct nt_message *message)
 static void set_timer(struct nt_actor *self)
 {
 	const struct analytics_conf *conf = self->arg;
+	bool was_refused = ((const struct counter *)self->state)->has_news;
 
-	nt_actor_set_timer(self, conf->emit_ns - self->now_ns % conf->emit_ns);
+	nt_actor_set_timer(self, was_refused ? conf->emit_ns / TRIES_PER_PERIOD
+					     : conf->emit_ns - self->now_ns % conf->emit_ns);
 }
 
-/* If the ranker is behind, the next emission says it all. */
 static int emit(struct nt_actor *self)
 {
 	struct counter *counter = self->state;

@@ -11,7 +11,7 @@
 #define MAX_WORDS (NT_MAX_LINE_BYTES / 2)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-#define BYTE_INSTRUCTIONS 4
+#define BYTE_INSTRUCTIONS 5
 #define WORD_INSTRUCTIONS 40 /* to find it among the others */
 #define TUPLE_INSTRUCTIONS 25
 
@@ -37,6 +37,21 @@ struct scratch {
 static bool is_blank(uint8_t byte)
 {
 	return byte <= ' ';
+}
+
+/* Of the blank at `at`, or 0. Pasted text also has no-break, typographic and ideographic spaces. */
+static size_t blank_len(const uint8_t *at, size_t left)
+{
+	if (at[0] < 0xc2)
+		return is_blank(at[0]);
+	if (left >= 2 && at[0] == 0xc2 && at[1] == 0xa0)
+		return 2;
+	if (left < 3 || at[1] != 0x80)
+		return 0;
+
+	bool is_typographic = at[0] == 0xe2 && ((at[2] >= 0x80 && at[2] <= 0x8a) || at[2] == 0xaf);
+
+	return is_typographic || (at[0] == 0xe3 && at[2] == 0x80) ? 3 : 0;
 }
 
 static void note_word(const struct analytics_conf *conf, struct scratch *scratch, size_t places,
@@ -68,8 +83,8 @@ static void split(struct nt_actor *self, struct text text)
 
 	scratch->word_count = scratch->dropped = 0;
 	memset(scratch->seen, 0, places * sizeof(*scratch->seen));
-	for (size_t first = 0, end = 0; first < len; first = ++end) {
-		while (end < len && !is_blank(text.start[end]))
+	for (size_t first = 0, end = 0, gap = 0; first < len; first = end += gap) {
+		while (end < len && !(gap = blank_len(text.start + end, len - end)))
 			end++;
 		words += end > first;
 		if (end - first > ANALYTICS_MAX_KEY_BYTES)

@@ -165,11 +165,12 @@ def test_the_language_and_its_limits():
         (b" ?why", b"OK 1"),
         (b"new new a", b"OK 1 DROPPED 2"),
         (b"a " * 8192, b"OK 8192"),
+        ("b\u00a0b\u2009b\u202fb\u3000b\u00a0".encode(), b"OK 5"),
         (b"?why", b"ERROR ask ? or ?cached; put a space before words that start with ?"),
         ("a".encode("utf-16"), b"ERROR the line has a zero byte; send UTF-8, not UTF-16"),
-        (b"\xff!", b"OK 0"),
+        (b"\xff! \xe2\x80", b"OK 0"),
         (b"a " * 8193, b"ERROR the line is longer than 16384 bytes"),
-        (b"?", b"TOP a 8194 b 2 ?why 1 ab 1"),
+        (b"?", b"TOP a 8194 b 7 ?why 1 ab 1"),
     ]
     options = {"pattern": r"^\??(\w|\w\w)+$", "top": 4, "window_ms": 3_600_000}
     with serving(options, "sanitized", counters=1, counter_keys=5) as (_, port):
