@@ -143,7 +143,7 @@ static int make_samples(struct nt_run *run, struct accel *accel, const struct nt
 int probe_accel(struct nt_run *run)
 {
 	int code = nt_opcode_parse(nt_run_text(run, "op"));
-	struct nt_queue_conf conf = {code, NT_ON_CORE, {0}, patterns, NT_COUNT(patterns)};
+	struct nt_queue_conf conf = {code, NT_ON_CORE, .patterns = patterns, NT_COUNT(patterns)};
 	struct nt_load_conf load = nt_run_load_conf(run);
 	struct accel *accel = nt_run_alloc(run, NT_MEMORY_PLAIN, sizeof(*accel));
 

@@ -2,7 +2,15 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 
 def _number(value: Any) -> Any:
@@ -28,8 +36,16 @@ Banks = Annotated[int, Number, Field(ge=1, le=64)]
 PcieMtu = Annotated[Literal[128, 256, 512, 1024, 2048, 4096], Number]
 
 
+# Optional, and newer than some tunings, which carry the fingerprint of their card's dump.
+ADDED_LATER = ("aes_ctr_sha1", "aes_ctr_sha1_gbps", "read_gbps", "receive_gbps")
+
+
 class Part(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @model_serializer(mode="wrap")
+    def _without_unused_additions(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {k: v for k, v in dump(self).items() if v is not None or k not in ADDED_LATER}
 
 
 class Network(Part):
@@ -89,6 +105,7 @@ class Side(Part):
     copy_gbps: Gbps
     hash_gbps: Gbps
     aes_gcm_gbps: Annotated[float, Number, Field(ge=0.01, le=10_000)]
+    aes_ctr_sha1_gbps: Annotated[float, Number, Field(ge=0.01, le=10_000)] | None = None
     sha256_gbps: Annotated[float, Number, Field(ge=0.01, le=10_000)]
     deflate_gbps: Annotated[float, Number, Field(ge=0.01, le=10_000)]
     inflate_gbps: Annotated[float, Number, Field(ge=0.01, le=10_000)]
@@ -145,6 +162,7 @@ class Accelerator(Part):
 
 class Accelerators(Part):
     aes_gcm: Accelerator | None = None
+    aes_ctr_sha1: Accelerator | None = None
     sha256: Accelerator | None = None
     deflate: Accelerator | None = None
     inflate: Accelerator | None = None

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include <nictune/accel.h>
 
 #define STALL_NS (10 * NT_S)
@@ -20,6 +22,11 @@ struct nt_accel {
 	struct nt_accel_stats stats;
 };
 
+static enum nt_opcode tuned_as(enum nt_opcode code)
+{
+	return nt_tag_bytes(code) ? NT_OP_AES_GCM : code;
+}
+
 static bool wants_device(const struct nt_tuning *tuning, enum nt_opcode code)
 {
 	const uint64_t *min_bytes = tuning->device_min_bytes;
@@ -27,7 +34,7 @@ static bool wants_device(const struct nt_tuning *tuning, enum nt_opcode code)
 	if (nt_opcode_is_dma(code))
 		return min_bytes[NT_OP_DMA_READ] != NT_NEVER ||
 		       min_bytes[NT_OP_DMA_WRITE] != NT_NEVER;
-	return min_bytes[code] != NT_NEVER;
+	return min_bytes[tuned_as(code)] != NT_NEVER;
 }
 
 int nt_accel_open(struct nt_fabric *fabric, const struct nt_tuning *tuning,
@@ -41,7 +48,8 @@ int nt_accel_open(struct nt_fabric *fabric, const struct nt_tuning *tuning,
 	accel->fabric = fabric;
 	accel->tuning = tuning;
 	/* DMA has no batch of its own: a step's transfers are submitted together. */
-	accel->batch = nt_opcode_is_dma(conf->code) ? NT_QUEUE_DEPTH : tuning->batch[conf->code];
+	accel->batch =
+		nt_opcode_is_dma(conf->code) ? NT_QUEUE_DEPTH : tuning->batch[tuned_as(conf->code)];
 	queue.site = NT_ON_CORE;
 
 	int err = nt_queue_open(fabric, &queue, &accel->core);
@@ -49,6 +57,7 @@ int nt_accel_open(struct nt_fabric *fabric, const struct nt_tuning *tuning,
 	queue.site = NT_ON_DEVICE;
 	if (!err && wants_device(tuning, conf->code))
 		err = nt_queue_open(fabric, &queue, &accel->device.queue);
+	explicit_bzero(&queue, sizeof(queue));
 	if (err == -ENODEV)
 		nt_error_clear(&fabric->error);
 	else if (err) {
@@ -89,7 +98,7 @@ static bool suits_device(const struct nt_accel *accel, const struct nt_op *op)
 {
 	const struct nt_queue *device = accel->device.queue;
 
-	if (!device || op->len < accel->tuning->device_min_bytes[op->code] ||
+	if (!device || op->len < accel->tuning->device_min_bytes[tuned_as(op->code)] ||
 	    op->pieces > device->max_pieces || !nt_queue_takes(device, op->len))
 		return false;
 	return !nt_opcode_is_dma(op->code) ||

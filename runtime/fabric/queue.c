@@ -4,8 +4,8 @@
 #include "provider.h"
 
 static const char *const opcode_names[NT_OPCODES] = {
-	"null",	 "dma_read", "dma_write", "aes_gcm", "sha256", "deflate", "inflate",
-	"regex", "read",     "write",	  "atomic",  "swap",   "send",	  "receive",
+	"null",		"dma_read", "dma_write", "aes_gcm", "sha256", "deflate", "inflate", "regex",
+	"aes_ctr_sha1", "read",	    "write",	 "atomic",  "swap",   "send",	 "receive",
 };
 
 const char *nt_opcode_name(enum nt_opcode code)
@@ -36,6 +36,13 @@ static int open_device(struct nt_fabric *fabric, const struct nt_queue_conf *con
 	return err == -ENODEV && own ? own(fabric, conf, out) : err;
 }
 
+static bool cipher_is_valid(const struct nt_cipher_conf *cipher)
+{
+	return (nt_key_bytes(cipher) == NT_AES_KEY_BYTES ||
+		cipher->key_bytes == NT_AES_MAX_KEY_BYTES) &&
+	       cipher->aad_bytes <= NT_MIN(cipher->header_bytes, NT_MAX_AAD_BYTES);
+}
+
 int nt_queue_open(struct nt_fabric *fabric, const struct nt_queue_conf *conf, struct nt_queue **out)
 {
 	if (conf->code >= NT_OP_READ)
@@ -43,6 +50,8 @@ int nt_queue_open(struct nt_fabric *fabric, const struct nt_queue_conf *conf, st
 			       nt_opcode_name(conf->code));
 	if (conf->code == NT_OP_REGEX && conf->pattern_count == 0)
 		return nt_fail(&fabric->error, -EINVAL, "a regex queue needs patterns");
+	if (!cipher_is_valid(&conf->cipher))
+		return nt_fail(&fabric->error, -EINVAL, "a cipher's key or AAD has a wrong length");
 
 	int err = conf->site == NT_ON_CORE ? fabric->backend->core(fabric, conf, out)
 					   : open_device(fabric, conf, out);
@@ -54,6 +63,9 @@ int nt_queue_open(struct nt_fabric *fabric, const struct nt_queue_conf *conf, st
 		return nt_fail(&fabric->error, err, "cannot open a queue for %s: %s",
 			       nt_opcode_name(conf->code), strerror(-err));
 	(*out)->code = conf->code;
+	(*out)->header_bytes = conf->cipher.header_bytes;
+	(*out)->is_in_place = conf->cipher.header_bytes || conf->cipher.decrypts ||
+			      conf->code == NT_OP_AES_CTR_SHA1;
 	return 0;
 }
 
@@ -84,12 +96,13 @@ static bool accel_is_valid(const struct nt_queue *queue, const struct nt_op *op)
 {
 	uint64_t max_len =
 		op->code == NT_OP_INFLATE ? NT_ACCEL_ROOM(NT_ACCEL_MAX_BYTES) : NT_ACCEL_MAX_BYTES;
-	uint32_t min_room = op->code == NT_OP_AES_GCM  ? op->len + NT_AES_TAG_BYTES
+	uint32_t min_room = nt_tag_bytes(op->code)     ? op->len + nt_tag_bytes(op->code)
 			    : op->code == NT_OP_SHA256 ? NT_SHA256_BYTES
 						       : 0;
 
 	return op->code == queue->code && op->len <= max_len && op->room >= min_room &&
-	       op->room <= UINT16_MAX;
+	       op->room <= UINT16_MAX && op->len > queue->header_bytes &&
+	       (!queue->is_in_place || op->dst == op->src);
 }
 
 /* A reliable connection's requests have the code of a read, and a datagram's that of a send. */

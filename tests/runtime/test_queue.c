@@ -49,11 +49,11 @@ static void a_bad_pattern_is_named(void **state)
 	const char *patterns[] = {"a", "("};
 	struct nt_queue *queue;
 
-	assert_int_equal(
-		nt_queue_open(fabric,
-			      &(struct nt_queue_conf){NT_OP_REGEX, NT_ON_CORE, {0}, patterns, 2},
-			      &queue),
-		-EINVAL);
+	assert_int_equal(nt_queue_open(fabric,
+				       &(struct nt_queue_conf){NT_OP_REGEX, NT_ON_CORE,
+							       .patterns = patterns, 2},
+				       &queue),
+			 -EINVAL);
 	assert_error("bad regular expression");
 }
 

@@ -23,6 +23,7 @@ host:
   copy_gbps: {value: 70, assumed: "connectx6's host, at 2.5 GHz"}
   hash_gbps: {value: 110, assumed: "connectx6's host, at 2.5 GHz"}
   aes_gcm_gbps: {value: 18, assumed: 1.1 cycles a byte with Haswell's AES instructions}
+  aes_ctr_sha1_gbps: {value: 4, assumed: "0.9 cycles a byte for AES-256, and 4.1 for SHA-1"}
   sha256_gbps: {value: 2.6, assumed: 7.7 cycles a byte without SHA instructions}
   deflate_gbps: {value: 2.8, assumed: "connectx6's host, at 2.5 GHz"}
   inflate_gbps: {value: 5.6, assumed: twice as fast as deflating}
@@ -90,6 +91,15 @@ accelerators:
     op_ns: {value: 100, assumed: it loads a key}
     batch_ns: {value: 500, assumed: the engine reads the batch from memory}
     latency_ns: {value: 1410, input: ipipe.costs, how: "AES: 1.96 us a batch, less batch_ns and the doorbell"}
+  # A request goes through the AES unit and then the SHA-1 unit, which meanwhile take others.
+  aes_ctr_sha1:
+    gbps: {value: 12.1, input: ipipe.costs, how: "SHA-1, the slower: 0.82 us a request, less op_ns and posting"}
+    op_ns: {value: 100, assumed: it pads the last block}
+    batch_ns: {value: 500, assumed: the engine reads the batch from memory}
+    latency_ns:
+      value: 4760
+      input: ipipe.costs
+      how: "2.13 us as for SHA-1 alone, and AES's 2.7 us for one request, less posting and the doorbell"
   sha256:
     gbps: {value: 12.1, assumed: "as the paper's SHA-1: 0.82 us a request, less op_ns and posting"}
     op_ns: {value: 100, assumed: it pads the last block}

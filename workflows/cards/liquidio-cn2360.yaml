@@ -40,6 +40,8 @@ soc:
 accelerators:
   aes_gcm:
     gbps: {value: 17.1, assumed: "liquidio-cn2350's, at 1.5 GHz"}
+  aes_ctr_sha1:
+    gbps: {value: 15.1, assumed: "liquidio-cn2350's, at 1.5 GHz"}
   sha256:
     gbps: {value: 15.1, assumed: "liquidio-cn2350's, at 1.5 GHz"}
   deflate:

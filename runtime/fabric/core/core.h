@@ -13,8 +13,9 @@ struct nt_kernel {
 	void (*close)(void *state);
 };
 
-extern const struct nt_kernel nt_kernel_null, nt_kernel_copy, nt_kernel_aes_gcm, nt_kernel_sha256,
-	nt_kernel_deflate, nt_kernel_inflate, nt_kernel_regex;
+extern const struct nt_kernel nt_kernel_null, nt_kernel_copy, nt_kernel_aes_gcm,
+	nt_kernel_aes_ctr_sha1, nt_kernel_sha256, nt_kernel_deflate, nt_kernel_inflate,
+	nt_kernel_regex;
 
 /* A queue whose operations run inside `submit`. */
 int nt_core_queue_open(struct nt_fabric *fabric, const struct nt_queue_conf *conf,

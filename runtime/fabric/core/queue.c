@@ -11,7 +11,7 @@ static const struct nt_kernel *const kernels[NT_OPCODES] = {
 	[NT_OP_NULL] = &nt_kernel_null,	      [NT_OP_DMA_READ] = &nt_kernel_copy,
 	[NT_OP_DMA_WRITE] = &nt_kernel_copy,  [NT_OP_AES_GCM] = &nt_kernel_aes_gcm,
 	[NT_OP_SHA256] = &nt_kernel_sha256,   [NT_OP_DEFLATE] = &nt_kernel_deflate,
-	[NT_OP_INFLATE] = &nt_kernel_inflate,
+	[NT_OP_INFLATE] = &nt_kernel_inflate, [NT_OP_AES_CTR_SHA1] = &nt_kernel_aes_ctr_sha1,
 #ifdef NT_HAS_VECTORSCAN
 	[NT_OP_REGEX] = &nt_kernel_regex,
 #endif

@@ -83,7 +83,9 @@ int nt_doca_queue_open(struct nt_fabric *fabric, const struct nt_queue_conf *con
 	struct nt_doca *doca = nt_provider_state(fabric, NT_DOCA);
 	const struct nt_doca_limits *limits = &doca->limits[conf->code];
 
-	if (!limits->max_bytes)
+	/* Of the AES-GCM engine, only plain encryption with a short key is driven. */
+	if (!limits->max_bytes || conf->cipher.header_bytes || conf->cipher.decrypts ||
+	    nt_key_bytes(&conf->cipher) != NT_AES_KEY_BYTES)
 		return -ENODEV;
 
 	struct nt_doca_queue *self = calloc(1, sizeof(*self));

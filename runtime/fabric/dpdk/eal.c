@@ -172,6 +172,7 @@ static const struct nt_backend backend = {
 			[NT_OP_DMA_READ] = nt_dmadev_open,
 			[NT_OP_DMA_WRITE] = nt_dmadev_open,
 			[NT_OP_AES_GCM] = nt_cryptodev_open,
+			[NT_OP_AES_CTR_SHA1] = nt_cryptodev_open,
 			[NT_OP_SHA256] = nt_cryptodev_open,
 			[NT_OP_DEFLATE] = nt_compressdev_open,
 			[NT_OP_INFLATE] = nt_compressdev_open,

@@ -84,6 +84,12 @@ static void read_side(struct reader *reader, struct sim_side *side)
 		snprintf(key, sizeof(key), "%s_gbps", nt_opcode_name(code));
 		side->engine_gbps[code] = at_least(reader, key, MIN_POSITIVE);
 	}
+	/* A card that does not say takes as long as for the two nearest that it has. */
+	side->engine_gbps[NT_OP_AES_CTR_SHA1] =
+		json_is_number(json_object_get(reader->part, "aes_ctr_sha1_gbps"))
+			? at_least(reader, "aes_ctr_sha1_gbps", MIN_POSITIVE)
+			: 1 / (1 / side->engine_gbps[NT_OP_AES_GCM] +
+			       1 / side->engine_gbps[NT_OP_SHA256]);
 	for (int level = 0; level < SIM_CACHE_LEVELS; level++) {
 		snprintf(key, sizeof(key), "l%d_bytes", level + 1);
 		side->cache_bytes[level] = at_least(reader, key, 0);
@@ -154,8 +160,9 @@ static void read_engines(struct reader *reader, json_t *file, struct sim_card *c
 		WHOLE(card->dma, max_pieces);
 		read_collapse(reader, &card->dma.collapse);
 	}
-	for (int code = NT_OP_AES_GCM; code <= NT_OP_REGEX; code++) {
-		if (!enter(reader, json_object_get(file, "accelerators"), nt_opcode_name(code)))
+	for (int code = NT_OP_AES_GCM; code <= NT_OP_AES_CTR_SHA1; code++) {
+		if (!enter(reader, json_object_get(file, "accelerators"), nt_opcode_name(code)) ||
+		    (code == NT_OP_AES_CTR_SHA1 && !reader->part))
 			continue;
 		POSITIVE(card->accelerators[code], gbps);
 		ANY(card->accelerators[code], op_ns);

@@ -114,7 +114,7 @@ static const struct nt_backend backend = {
 	.count = count,
 	.close = node_close,
 	.port_exists = port_exists,
-	.devices = {[NT_OP_DMA_READ... NT_OP_REGEX] = sim_device_open},
+	.devices = {[NT_OP_DMA_READ... NT_OP_AES_CTR_SHA1] = sim_device_open},
 	.core = sim_core_open,
 	.system = &sim_system,
 	/* Hollow transfers never touch their gigabytes, so these must cost nothing until used. */

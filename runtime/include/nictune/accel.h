@@ -1,7 +1,8 @@
 /*
  * The accelerator API, for DMA too. It batches operations, and runs each on the device or on the
  * calling core by its size, as the tuning says. Without the device, all run on the core. Where
- * host and soc share no memory, RDMA takes the core's place for a DMA.
+ * host and soc share no memory, RDMA takes the core's place for a DMA. Every cipher
+ * follows the settings of `aes_gcm`, the one that is measured.
  */
 #ifndef NICTUNE_ACCEL_H
 #define NICTUNE_ACCEL_H

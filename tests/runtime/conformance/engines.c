@@ -112,7 +112,7 @@ static void regex_counts_the_matches_of_every_pattern(void **state)
 	for (unsigned turn = 0; turn < 4; turn++) {
 		unsigned count = turn < 2 ? 2 : 1;
 
-		if (run_once((struct nt_queue_conf){NT_OP_REGEX, 0, {0}, patterns, count}, &op))
+		if (run_once((struct nt_queue_conf){NT_OP_REGEX, .patterns = patterns, count}, &op))
 			assert_int_equal(op.produced, count == 2 ? 5 : 2);
 	}
 }
