@@ -4,8 +4,8 @@ set -eu
 cd "$(dirname "$0")/.."
 
 packages="gcc libc6-dev meson ninja-build pkg-config python3 python3-venv ca-certificates
-    libdpdk-dev libhwloc-dev libisal-dev libjansson-dev libpcre2-dev libssl-dev libxxhash-dev
-    libibverbs-dev ibverbs-providers perftest openssh-client"
+    libdpdk-dev libhwloc-dev libisal-dev libjansson-dev libpcap-dev libpcre2-dev libssl-dev
+    libxxhash-dev libibverbs-dev ibverbs-providers perftest openssh-client"
 # The softroce testbed's guest, which fetches its kernel and SSH server without installing them.
 [ "$(uname -m)" != x86_64 ] || packages="$packages iproute2 qemu-system-x86"
 # Hyperscan serves as well, and the two conflict.

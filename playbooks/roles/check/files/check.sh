@@ -29,7 +29,7 @@ unset IFS
 
 for need in 'libdpdk >= 22.11:libdpdk-dev' hwloc:libhwloc-dev jansson:libjansson-dev \
     'libcrypto >= 3:libssl-dev' libibverbs:libibverbs-dev libisal:libisal-dev \
-    'libpcre2-8 >= 10.36:libpcre2-dev' libxxhash:libxxhash-dev; do
+    'libpcre2-8 >= 10.36:libpcre2-dev' libpcap:libpcap-dev libxxhash:libxxhash-dev; do
     versions="$versions $(pkg-config --modversion "${need%:*}" 2>/dev/null)" ||
         missing="$missing ${need#*:}"
 done

@@ -1,0 +1,30 @@
+"""The stateless firewall."""
+
+from collections.abc import Mapping
+
+from nictune.harness.apps.capture import PacketApp
+from nictune.harness.apps.options import Options
+from nictune.harness.apps.rules import read_rules
+from nictune.harness.jobs import Task
+from nictune.harness.testbed import Testbed
+
+
+class Firewall(PacketApp):
+    name = "firewall"
+    own_options = ("rules",)
+    surprises: Mapping[str, str] = {
+        "not_ip": "without IP, such as ARP; the rule `allow non-ip` passes those"
+    }
+
+    def __init__(self, options: Options):
+        super().__init__(options)
+        self.rules = read_rules(options.rules) if options.rules else None
+
+    def files(self) -> Mapping[str, bytes]:
+        return {"rules": b"".join(self.rules.packed)} if self.rules else {}
+
+    def task(self, testbed: Testbed) -> Task:
+        if not self.rules:
+            return super().task(testbed)
+        own = {"rules": len(self.rules.packed), "allows_non_ip": int(self.rules.allows_non_ip)}
+        return {**super().task(testbed), **own}
