@@ -1,16 +1,21 @@
 /* Which actors and cores are in the DRR group (iPipe 3.2.2 and 3.2.4). */
+#include <math.h>
+
 #include "manager.h"
 
 /* After a change, the averages get this long to show its effect. */
 #define SETTLE_NS NT_MS
 
+/* An actor whose long requests are rare looks harmless between them. */
+#define MIN_STAY_NS (20 * NT_MS)
+
 /*
  * DRR protects short requests from long ones. So an actor belongs there only while this share of
  * the requests is for actors with a dispersion under its own by that factor.
  */
-#define PROTECTED_SHARE 0.25
-#define DOWNGRADE_FACTOR 2.0
-#define UPGRADE_FACTOR 1.5
+static const struct contrast {
+	double share, factor;
+} to_enter = {0.25, 2}, to_stay = {0.1, 1.5};
 
 /* Of its execution time: with the queueing, its victims would look as dispersed as it does. */
 static double dispersion_ns(const struct actor *actor)
@@ -23,9 +28,10 @@ static bool is_known(const struct actor *actor)
 	return is_schedulable(actor) && GLANCE(actor->stats.served) >= MIN_SERVED;
 }
 
-static bool stands_out(const struct side *side, const struct actor *suspect, double factor)
+static bool stands_out(const struct side *side, const struct actor *suspect,
+		       const struct contrast *contrast)
 {
-	double limit_ns = dispersion_ns(suspect) / factor, below = 0, all = 0;
+	double limit_ns = dispersion_ns(suspect) / contrast->factor, below = 0, all = 0;
 
 	for (const struct actor *actor = side->actors; actor < side->actors + side->app_actor_count;
 	     actor++) {
@@ -34,7 +40,7 @@ static bool stands_out(const struct side *side, const struct actor *suspect, dou
 		all += rate_per_ns(actor);
 		below += dispersion_ns(actor) < limit_ns ? rate_per_ns(actor) : 0;
 	}
-	return below > PROTECTED_SHARE * all;
+	return below > contrast->share * all;
 }
 
 /* The most dispersed of the FCFS group, or the least of the DRR group. It may not be known yet. */
@@ -50,15 +56,25 @@ static struct actor *nearest_to_other(struct side *side, enum group group)
 	return found;
 }
 
-static void regroup(struct actor *actor, enum group group)
+/* The actor takes its load along, and so its share of the cores. */
+static void regroup(struct manager *manager, struct actor *actor, enum group group)
 {
 	struct side *side = actor->side;
+	enum group former = group == DRR ? FCFS : DRR;
 	unsigned members = GLANCE(side->drr_actors) + (group == DRR ? 1 : -1U);
+	double load = fmin(load_of(actor), GLANCE(manager->cores[former]));
+
+	RAISE(manager->cores[former], -load);
+	RAISE(manager->cores[group], load);
+
+	double all = fmax(GLANCE(manager->cores[FCFS]) + GLANCE(manager->cores[DRR]), 1e-9);
+	double fair = side->worker_count * GLANCE(manager->cores[DRR]) / all;
+	double enough = ceil(GLANCE(manager->cores[DRR]) / fmax(side->tuning->busy_share, 1e-9));
+	double cores = fmin(fmax(fmin(round(fair), enough), 1), side->worker_count - 1);
 
 	POST(actor->drr_round, GLANCE(side->drr_round));
 	atomic_store(&side->drr_actors, members);
-	if (!members || (!GLANCE(side->drr_cores) && side->worker_count > 1))
-		atomic_store(&side->drr_cores, members > 0);
+	atomic_store(&side->drr_cores, members ? (unsigned)cores : 0);
 	atomic_store(&actor->in_drr, group == DRR);
 	nt_tickets_renew(actor);
 }
@@ -70,11 +86,12 @@ static bool downgrade(struct manager *manager, double tail_ns)
 				      ? nearest_to_other(side, FCFS)
 				      : NULL;
 
-	if (!actor || !is_known(actor) || !stands_out(side, actor, DOWNGRADE_FACTOR))
+	if (!actor || !is_known(actor) || !stands_out(side, actor, &to_enter))
 		return false;
-	regroup(actor, DRR);
+	regroup(manager, actor, DRR);
 	/* Or its share of the tail would count against the next actor. */
 	nt_moments_fold(&manager->fcfs, 0, 0, 1);
+	manager->downgraded_ns = manager->ticked_ns;
 	RAISE(manager->downgrades, 1);
 	return true;
 }
@@ -86,10 +103,10 @@ static bool upgrade(struct manager *manager, double tail_ns)
 	double low_ns = relaxed(side, side->tuning->tail_thresh_us * NT_US);
 	struct actor *actor = nearest_to_other(side, DRR);
 
-	if (!actor || (NT_MAX(tail_ns, dispersion_ns(actor)) >= low_ns &&
-		       stands_out(side, actor, UPGRADE_FACTOR)))
+	if (!actor || manager->ticked_ns < manager->downgraded_ns + MIN_STAY_NS ||
+	    (NT_MAX(tail_ns, dispersion_ns(actor)) >= low_ns && stands_out(side, actor, &to_stay)))
 		return false;
-	regroup(actor, FCFS);
+	regroup(manager, actor, FCFS);
 	RAISE(manager->upgrades, 1);
 	return true;
 }
@@ -126,7 +143,7 @@ void nt_groups_adjust(struct manager *manager)
 	for (struct actor *actor = side->actors; actor < side->actors + side->app_actor_count;
 	     actor++)
 		if (GLANCE(actor->in_drr) && !is_schedulable(actor))
-			regroup(actor, FCFS);
+			regroup(manager, actor, FCFS);
 	if (manager->ticked_ns < manager->regroup_after_ns)
 		return;
 

@@ -30,7 +30,7 @@ struct manager {
 	struct moments fcfs;	      /* the latency of that group's requests */
 	_Atomic double cores[GROUPS]; /* how many each group's work keeps busy */
 	unsigned slow_ticks;	      /* in a row, with a mean over its threshold */
-	uint64_t regroup_after_ns;
+	uint64_t regroup_after_ns, downgraded_ns;
 	atomic_ulong downgrades, upgrades, core_moves;
 	struct placement placement;
 };
@@ -44,6 +44,12 @@ static inline bool is_schedulable(const struct actor *actor)
 static inline double rate_per_ns(const struct actor *actor)
 {
 	return GLANCE(actor->stats.rate_per_ns);
+}
+
+/* In cores. */
+static inline double load_of(const struct actor *actor)
+{
+	return rate_per_ns(actor) * GLANCE(actor->stats.cost.mean_ns);
 }
 
 /* The level below which a threshold's effect is undone. */

@@ -71,11 +71,6 @@ static bool force(struct manager *manager)
 	return true;
 }
 
-static double load_of(const struct actor *actor)
-{
-	return rate_per_ns(actor) * GLANCE(actor->stats.cost.mean_ns);
-}
-
 /* One of the DRR group whose mailbox is too long, or else the heaviest of an FCFS that lags. */
 static struct actor *burden(struct manager *manager)
 {

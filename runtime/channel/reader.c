@@ -1,8 +1,11 @@
 /* The receiving end of a channel. */
 #include "ring.h"
 
-/* The soc looks for a frame by fetching this much, which holds a short frame whole. */
-#define FIRST_FETCH_BYTES 256
+/*
+ * The soc looks for a frame by fetching at least this much, which holds a short frame whole. It
+ * fetches more while frames fill what it fetched, or each would cost a round trip of its own.
+ */
+#define MIN_FETCH_BYTES 256
 
 /* A frame that has its sequence number but fails its checksum for this long is not in transit. */
 #define CORRUPT_AFTER_NS (5 * NT_S)
@@ -60,35 +63,66 @@ static int verify(struct nt_channel *channel, const struct frame *frame)
 	return now_ns > reader->suspect_since_ns + CORRUPT_AFTER_NS ? corrupt(channel) : -EAGAIN;
 }
 
-static uint32_t bytes_wanted(const struct nt_channel *channel, const struct frame *frame)
+/* The next frame's length, or 0 if the soc's copy shows none. */
+static uint32_t fetched_frame_bytes(const struct nt_channel *channel, const struct frame *frame)
 {
-	if (channel->reader.fetched_bytes && is_current(channel, frame) &&
-	    fits(channel, frame->body_bytes))
-		return nt_frame_bytes(frame->body_bytes);
-	return FIRST_FETCH_BYTES;
+	bool is_there = channel->reader.fetched_bytes >= sizeof(*frame) &&
+			is_current(channel, frame) && fits(channel, frame->body_bytes);
+
+	return is_there ? nt_frame_bytes(frame->body_bytes) : 0;
 }
 
-/* Brings the next frame into the soc's copy: its start, then the rest. True when it is there. */
-static bool fetch(struct nt_channel *channel, const struct frame *frame)
+/* From the end of what the copy has: the rest of that frame, and what may follow it. */
+static int start_fetch(struct nt_channel *channel, uint32_t frame_bytes)
+{
+	struct reader *reader = &channel->reader;
+	uint32_t index = (uint32_t)nt_ring_index(channel, reader->position);
+	uint32_t have = reader->fetched_bytes, missing = frame_bytes - have;
+	uint64_t most = NT_MIN(channel->conf.tuning->chunk_bytes[NT_OP_DMA_READ],
+			       channel->conf.ring_bytes / 4);
+
+	reader->ahead_bytes = (uint32_t)NT_MIN(reader->ahead_bytes, most);
+
+	uint32_t ahead = NT_MAX(reader->ahead_bytes, frame_bytes ? 0 : MIN_FETCH_BYTES);
+	uint32_t to_end = channel->conf.ring_bytes - NT_MIN(index + have, channel->conf.ring_bytes);
+	uint32_t len = (uint32_t)NT_MAX(missing, NT_MIN(NT_MIN(missing + ahead, most), to_end));
+
+	nt_channel_aim(channel, &reader->fetch, NT_OP_DMA_READ,
+		       reader->at.ring_offset + index + have, len);
+
+	int err = nt_accel_start(channel->conf.dma, &reader->fetch);
+
+	reader->fetched_bytes += err ? 0 : len;
+	return err;
+}
+
+/* Brings the next frame into the soc's copy, and verifies it. */
+static int fetch(struct nt_channel *channel, const struct frame *frame)
 {
 	struct reader *reader = &channel->reader;
 
-	while (!reader->fetch.busy && !reader->fetch.status) {
-		uint32_t wanted = bytes_wanted(channel, frame), have = reader->fetched_bytes;
+	for (bool has_looked = false; !reader->fetch.busy && !reader->fetch.status;
+	     has_looked = true) {
+		uint32_t frame_bytes = fetched_frame_bytes(channel, frame);
+		int err = reader->fetched_bytes >= NT_MAX(frame_bytes, sizeof(*frame))
+				  ? verify(channel, frame)
+				  : -ENODATA;
 
-		if (have >= wanted) {
-			reader->fetched_bytes = 0;
-			return true;
+		if (err != -EAGAIN && err != -ENODATA)
+			return err;
+		/* Frames that filled a whole fetch may be the start of a backlog. */
+		if (err == -ENODATA && reader->is_past_first)
+			reader->ahead_bytes = NT_MAX(2 * reader->ahead_bytes, 2 * MIN_FETCH_BYTES);
+		if (err == -EAGAIN) {
+			reader->ahead_bytes /= 2;
+			frame_bytes = 0;
 		}
-		nt_channel_aim(channel, &reader->fetch, NT_OP_DMA_READ,
-			       reader->at.ring_offset + nt_ring_index(channel, reader->position) +
-				       have,
-			       wanted - have);
-		if (nt_accel_start(channel->conf.dma, &reader->fetch))
+		reader->is_past_first = false;
+		reader->fetched_bytes = frame_bytes ? reader->fetched_bytes : 0;
+		if ((has_looked && !frame_bytes) || start_fetch(channel, frame_bytes))
 			break;
-		reader->fetched_bytes = wanted;
 	}
-	return false;
+	return -EAGAIN;
 }
 
 static int read_record(struct nt_channel *channel)
@@ -118,8 +152,7 @@ int nt_channel_peek(struct nt_channel *channel, struct nt_fragment *out)
 	if (!channel->reader.frame) {
 		const struct frame *frame = next_frame(channel);
 
-		err = !channel->conf.dma || fetch(channel, frame) ? verify(channel, frame)
-								  : -EAGAIN;
+		err = channel->conf.dma ? fetch(channel, frame) : verify(channel, frame);
 	}
 	if (!err)
 		err = read_record(channel);
@@ -137,7 +170,12 @@ void nt_channel_consume(struct nt_channel *channel)
 	reader->message_offset = end == reader->fragment.total ? 0 : end;
 	reader->cursor += nt_record_bytes(reader->fragment.len);
 	if (reader->cursor >= reader->body_bytes) {
-		reader->position += nt_frame_bytes(reader->body_bytes);
+		uint32_t bytes = nt_frame_bytes(reader->body_bytes);
+
+		reader->position += bytes;
+		/* What was fetched ends with the ring, or with the frame that runs past it. */
+		reader->fetched_bytes -= NT_MIN(bytes, reader->fetched_bytes);
+		reader->is_past_first = true;
 		reader->frame = NULL;
 	}
 }

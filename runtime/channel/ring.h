@@ -69,7 +69,9 @@ struct reader {
 	uint64_t suspect_since_ns;
 
 	struct nt_op fetch;
-	uint32_t fetched_bytes;
+	uint32_t fetched_bytes; /* from `position` on */
+	uint32_t ahead_bytes;
+	bool is_past_first; /* of the frames that the last fetch brought */
 };
 
 struct nt_channel {

@@ -220,9 +220,23 @@ static void a_frame_of_the_last_lap_is_stale_even_with_this_laps_number(void **s
 	close_pair();
 }
 
+static void the_soc_fetches_a_backlog_in_few_reads(void **state)
+{
+	open_pair(NT_NEVER, 8, 8);
+	pair.tuning.channel_batch = 1;
+	while (send_one(&pair.host))
+		continue;
+	while (receive_fragment(&pair.soc) == 0)
+		continue;
+	assert_true(pair.soc.received == pair.host.sent && pair.host.sent > 40);
+	assert_in_range(nt_accel_stats(pair.dma)->core_ops, 3, 7);
+	close_pair();
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		TEST(the_soc_fetches_a_backlog_in_few_reads),
 		TEST(messages_of_any_length_arrive_whole_and_in_order),
 		TEST(a_message_longer_than_half_the_ring_gets_through),
 		TEST(both_rings_full_at_once_drain),
