@@ -15,6 +15,8 @@ from nictune.models.limits import Limit, find_limits
 from nictune.models.links import link_findings
 from nictune.models.memory import memory_findings
 from nictune.models.mtu_probe import mtu_findings
+from nictune.models.offloading import PROBE as WORKLOAD
+from nictune.models.offloading import offloading_findings
 from nictune.models.rates import SIGMAS_AMONG_SIZES, Rate
 from nictune.models.series import Series, Subject, fit_series
 from nictune.models.stats import Z90, Estimate, resampled_medians
@@ -65,7 +67,7 @@ TABLED_PROBES = KNOBS | {"together": "beside", "crosscheck": "tool"}
 
 def curve_rows(measurements: pd.DataFrame) -> pd.DataFrame:
     tabled = [probe for probe, column in TABLED_PROBES.items() if column in measurements]
-    is_special = measurements["probe"].isin([*SPECIAL_PROBES, *tabled])
+    is_special = measurements["probe"].isin([*SPECIAL_PROBES, WORKLOAD, *tabled])
     return measurements[~is_special & ~measurements["metric"].isin(COUNTERS)]
 
 
@@ -125,6 +127,7 @@ def _add_findings(models: Models, rows: pd.DataFrame, series: list[Series]) -> N
         limit.disturbed = rises.during(limit, (limit.from_bytes, limit.to_bytes))
     models.findings = [
         *found,
+        *offloading_findings(rows[rows["probe"] == WORKLOAD], found),
         *sweep_findings(models.sweeps),
         *carrier_findings(series),
         *sharing_findings(models.sharing),

@@ -9,7 +9,7 @@ static const struct {
 	{"port_echo", probe_port_echo}, {"channel_echo", probe_channel_echo},
 	{"memory", probe_memory},	{"dma", probe_dma},
 	{"accel", probe_accel},		{"rdma", probe_rdma},
-	{"perftest", probe_perftest},
+	{"perftest", probe_perftest},	{"workload", probe_workload},
 };
 
 static int prepare_flow(struct nt_run *run)

@@ -11,6 +11,7 @@ int probe_dma(struct nt_run *run);
 int probe_accel(struct nt_run *run);
 int probe_rdma(struct nt_run *run);
 int probe_perftest(struct nt_run *run);
+int probe_workload(struct nt_run *run);
 int probe_scheduler(struct nt_run *run);
 
 /* The task's `requester` times requests, and its `responder` answers them. */

@@ -44,7 +44,8 @@ def _offset(low: float, high: float, value: float) -> str:
 def _comparison(claim: Claim, values: Sequence[float]) -> str:
     least, most = short(min(values)), short(max(values))
     if claim.low is None:
-        return f"{len(values)} of its figures come back, at {least} to {most} times the paper's."
+        times = " to ".join(dict.fromkeys((least, most)))
+        return f"{len(values)} of its figures come back, at {times} times the paper's."
     if claim.form == "pair":
         pairs = zip(claim.figures, values, strict=True)
         return ", and ".join(f"{_offset(f, f, v)} the paper's {f:g}" for f, v in pairs) + "."

@@ -12,10 +12,12 @@ from nictune.harness.files import read_document
 from nictune.harness.report import rdma_tables, testbed_tables, words
 from nictune.harness.report.audit_tables import audit_tables
 from nictune.harness.report.figure import Plot
+from nictune.harness.report.offload_tables import offload_tables
 from nictune.harness.report.plan_tables import plan_tables
 from nictune.harness.report.plots import general_plots
 from nictune.harness.report.rdma_plots import rdma_plots
 from nictune.harness.report.table import Table
+from nictune.models import offloading
 from nictune.models.audit import Audit
 from nictune.models.curve import Regime
 from nictune.models.findings import Finding, family_key
@@ -102,6 +104,9 @@ class Content:
             tables.append(rdma_tables.counters(self.models))
         return tables
 
+    def offload_tables(self) -> list[Table]:
+        return list(offload_tables(self.models))
+
     def plan_tables(self) -> list[Table]:
         return list(plan_tables(self.models))
 
@@ -151,7 +156,7 @@ class Content:
         return [(names, self.paths(names)) for names in tables if names]
 
     def other_findings(self) -> list[Finding]:
-        tabled = (*PATH_FINDINGS, *SHAPE_FINDINGS, *rdma_tables.FINDINGS)
+        tabled = (*PATH_FINDINGS, *SHAPE_FINDINGS, *rdma_tables.FINDINGS, *offloading.FINDINGS)
         return [f for f in self.models.findings if f.name not in tabled or f.probe == "link"]
 
     def limits(self, best: bool) -> list[tuple[str, str, list[Limit]]]:

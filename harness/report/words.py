@@ -87,6 +87,23 @@ FINDINGS = {
     "opposite_total_gbps": "total of opposite directions",
     "same_total_gbps": "total in the same direction",
     "crosscheck_ratio": "nictune over perftest",
+    "work_us": "one core's time for a request",
+    "slowdown_ratio": "a soc core's time over a host core's",
+    "replaced_cores": "host cores that the soc replaces",
+    "replaced_fed_cores": "host cores that the soc replaces, fed by the network",
+    "peak_rate_ratio": "the soc's rate over the peak packet rate",
+}
+WORKLOADS = {
+    "sketch": "Count-min sketch",
+    "cache": "Key-value cache",
+    "ranker": "Top ranker",
+    "rate_limiter": "Rate limiter",
+    "firewall": "Firewall",
+    "router": "Router",
+    "load_balancer": "Load balancer",
+    "packet_scheduler": "Packet scheduler",
+    "classifier": "Bayes classifier",
+    "replication": "Replication",
 }
 
 

@@ -1,11 +1,19 @@
-"""The points of iPipe's section 2.2: echoes, headroom, memory, DMA and accelerators."""
+"""The points of iPipe's section 2.2: echoes, headroom, memory, DMA, accelerators and work."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
 
 from nictune.harness.jobs import Task
-from nictune.harness.sweeps.points import KIB, MIB, accel_point, dma_point, echo_point, memory_point
+from nictune.harness.sweeps.points import (
+    KIB,
+    MIB,
+    accel_point,
+    dma_point,
+    echo_point,
+    memory_point,
+    workload_point,
+)
 from nictune.harness.testbed import Testbed
 from nictune.models.settings import ACCELERATORS, DMA_OPS, QUANTUM_SIZES
 
@@ -15,6 +23,10 @@ GATHERED_PIECES = 8
 BATCHES = (1, 8, 32)
 CORE_BATCHES = (1, 32)  # a batch saves a core little
 MAX_DMA_BYTES_IN_FLIGHT = 16 * MIB
+WORKLOADS = (
+    *("sketch", "cache", "ranker", "rate_limiter", "firewall", "router", "load_balancer"),
+    *("packet_scheduler", "classifier", "replication"),
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +38,7 @@ class Effort:
     dma_sizes: tuple[int, ...]
     accel_sizes: tuple[int, ...]
     device_batches: tuple[int, ...]
+    workloads: tuple[str, ...] = WORKLOADS
 
 
 FULL = Effort(
@@ -57,6 +70,7 @@ SLOW = replace(
     working_sets=(),
     dma_sizes=(64, 64 * KIB),
     accel_sizes=(),
+    workloads=(),
 )
 
 
@@ -129,3 +143,5 @@ def points(testbed: Testbed, effort: Effort) -> Iterator[Task]:
     for size in effort.accel_sizes[-2:] if testbed.has_soc and testbed.rdma else ():
         point = accel_point(testbed, "accel", "inflate", "core", size=size, batch=1, depth=1)
         yield point | {"path": "client", "clients": 1}
+    for role, op in product(("host", "soc")[: 1 + testbed.has_soc], effort.workloads):
+        yield workload_point(testbed, role, op)

@@ -56,6 +56,12 @@ def memory_point(role: str, size: int) -> Task:
     }
 
 
+def workload_point(testbed: Testbed, role: str, op: str) -> Task:
+    """It runs on one of the node's `cores`."""
+    own = {"kind": "workload", "probe": "workload", "op": op, "cores": testbed.cores(role)}
+    return memory_point(role, KIB) | own
+
+
 def accel_point(testbed: Testbed, probe: str, op: str, engine: str, **point: Any) -> Task:
     """On the soc, or on the host of a card that has none."""
     has_thread = engine == "device" and op in (*DMA_OPS, "regex")

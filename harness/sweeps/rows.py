@@ -13,7 +13,10 @@ from nictune.models.table import PACKET_COUNT
 LATENCIES = ("latency_mean_us", "latency_p50_us", "latency_p99_us")
 RATES = ("mops", "gbps")
 COUNTS = ("pause_frames", "ecn_marks", "retransmits")
-DIMENSIONS = ("depth", "engine", "driver", "mode", "work_ns", "shared_cores", "fingerprint")
+DIMENSIONS = (
+    *("depth", "engine", "driver", "mode", "work_ns", "cores"),
+    *("shared_cores", "fingerprint"),
+)
 RDMA_DIMENSIONS = (
     *("connection", "qps", "clients", "doorbell", "mtu", "link", "outstanding"),
     *("range", "beside", "tool", "counter"),
@@ -28,8 +31,8 @@ def dimensions(testbed: Testbed) -> tuple[str, ...]:
 
 
 def _kept_metrics(task: Task) -> tuple[str, ...]:
-    if task["probe"] == "memory":
-        # Loads are timed 2048 at a time, so their tail is not seen.
+    if task["probe"] in ("memory", "workload"):
+        # Many are timed at a time, so their tail is not seen.
         return LATENCIES[:2]
     if task["probe"] == "crosscheck":
         return ("latency_p50_us",) if task["op"] == "read" else ("gbps",)

@@ -20,8 +20,8 @@ LOADS_PERCENT = (10, 30, 50, 70, 80, 90)
 JUDGED_PERCENT, SKETCHED_PERCENT = 90, 30
 P99, SHORT_P99, BUSY = "latency_p99_us", "short_latency_p99_us", "busy_percent"
 FRAME_BYTES = 512
-# Queues near full load change slowly, so the claims get the longer window.
-WINDOW_US, JUDGED_WINDOW_US, WARMUP_US, REAL_WINDOW_US = 25_000, 100_000, 15_000, 1_000_000
+# Queues near full load change slowly. The points that only a quick run's figure needs get less.
+WINDOW_US, SKETCH_WINDOW_US, WARMUP_US, REAL_WINDOW_US = 100_000, 30_000, 15_000, 1_000_000
 UNUSED = (
     *("accelerators.*", "dma.*", "host.*", "clients.l?_*"),
     *("*.aes_gcm_gbps", "*.sha256_gbps", "*flate_gbps", "*.regex_gbps"),
@@ -62,7 +62,9 @@ METHOD = (
     f"included: {SETUPS[CN2350].forwarding_us:g} µs a request on the CN2350 and "
     f"{SETUPS[STINGRAY].forwarding_us:g} µs on the Stingray. The paper gives no weights for its "
     "bimodal mix, so they are equal, and each mode has four of the actors. That mix varies less "
-    "than the exponential one, so a third is ours: 98 % of 5 µs and 2 % of 500 µs.",
+    "than the exponential one, so a third is ours: 98 % of 5 µs and 2 % of 500 µs. The "
+    "hybrid moves an actor to DRR only if it is twice as dispersed as others. Where none is, the "
+    "hybrid is FCFS, and its gain over DRR is that of FCFS.",
 )
 
 
@@ -85,7 +87,9 @@ def _points(setup: Setup, testbed: Testbed) -> Iterator[Point]:
     for (group, mix), percent in product(setup.mixes.items(), LOADS_PERCENT):
         judged = percent == JUDGED_PERCENT and group != HEAVY
         sketches = percent in (SKETCHED_PERCENT, JUDGED_PERCENT)
-        task = _task(testbed, setup, mix, percent, JUDGED_WINDOW_US if judged else WINDOW_US)
+        task = _task(
+            testbed, setup, mix, percent, SKETCH_WINDOW_US if sketches and not judged else WINDOW_US
+        )
         for label, name in SCHEDULERS.items():
             own = task | {"scheduler": name}
             yield Point(group, label, percent, own, judged, sketches, rival=name)
@@ -132,18 +136,22 @@ MISSES = {
 
 
 def _figures(e: Evidence) -> Iterator[Figure]:
+    views = [(group, P99, "p99 (µs)") for group in (EXPONENTIAL, BIMODAL, HEAVY)]
+    views.append((HEAVY, SHORT_P99, "short requests' p99 (µs)"))
     panels = [
         Panel(
             f"{LABELS[card]}, {group}",
             "load (%)",
-            "short requests' p99 (µs)" if group == HEAVY else "p99 (µs)",
-            e.curves(NAME, group, SHORT_P99 if group == HEAVY else P99, card),
+            unit,
+            e.curves(NAME, group, metric, card),
+            log_y=True,
         )
-        for card, setup in SETUPS.items()
-        for group in setup.mixes
+        for (group, metric, unit), card in product(views, SETUPS)
     ]
-    note = "In our mix, the p99 of all requests is that of the long ones, so the short are shown."
-    yield Figure(16, "Tail latency under each scheduler", panels, note)
+    note = (
+        "In our mix, the p99 of all requests is that of the long ones, so the short have a row too."
+    )
+    yield Figure(16, "Tail latency under each scheduler", panels, note, columns=len(SETUPS))
 
 
 PART = Part(METHOD, EXPERIMENTS, READINGS, MISSES, _figures)

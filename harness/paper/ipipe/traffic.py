@@ -32,7 +32,7 @@ METHOD = (
 )
 
 
-def _label(size: int) -> str:
+def label(size: int) -> str:
     return f"{size} B"
 
 
@@ -47,10 +47,10 @@ def points(card: str, testbed: Testbed) -> Iterator[Point]:
     most = testbed.queues_to("soc")
     for size, cores in product(SIZES, range(1, most + 1)):
         task = _echo(testbed, cores, size)
-        yield Point(CORES, _label(size), cores, task, size >= 256, sketches=cores in (1, most))
+        yield Point(CORES, label(size), cores, task, size >= 256, sketches=cores in (1, most))
     for size, work_ns in product(HEADROOM_SIZES, WORKS_NS):
         task = _echo(testbed, most, size, work_ns=work_ns)
-        yield Point(WORK, _label(size), work_ns, task, judged=True)
+        yield Point(WORK, label(size), work_ns, task, judged=True)
     for cores, size in product(sorted({max(1, most // 2), most}), LATENCY_SIZES):
         task = _echo(testbed, cores, size, batch=1, depth=IN_FLIGHT // cores)
         if card == CN2350:
@@ -59,8 +59,8 @@ def points(card: str, testbed: Testbed) -> Iterator[Point]:
 
 def _rates(e: Evidence, card: str, group: str, size: int) -> dict[int, float]:
     """Raises the testbed's own reason if there are none."""
-    e.at(NAME, group, _label(size), 1 if group == CORES else 0, "mops", card)
-    return {int(x): y for x, y in e.curves(NAME, group, "mops", card)[_label(size)].items()}
+    e.at(NAME, group, label(size), 1 if group == CORES else 0, "mops", card)
+    return {int(x): y for x, y in e.curves(NAME, group, "mops", card)[label(size)].items()}
 
 
 def _cores_for_line_rate(card: str, size: int) -> Reading:
@@ -103,9 +103,10 @@ def _under_work(e: Evidence, card: str) -> Panel:
 
 
 def _figures(e: Evidence) -> Iterator[Figure]:
+    small = "In the paper, no number of cores fills the link with 64 B or 128 B."
     for number, card in ((2, CN2350), (3, STINGRAY)):
         panel = Panel(LABELS[card], "cores", "Gbit/s", e.curves(NAME, CORES, "gbps", card))
-        yield Figure(number, f"Echoes on ever more of the {LABELS[card]}'s cores", [panel])
+        yield Figure(number, f"Echoes on ever more of the {LABELS[card]}'s cores", [panel], small)
     panels = [_under_work(e, card) for card in (CN2350, STINGRAY)]
     yield Figure(4, "Bandwidth with work on each packet", panels, "On all cores.")
     panels = [

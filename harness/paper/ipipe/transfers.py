@@ -64,8 +64,8 @@ def _figures(e: Evidence) -> Iterator[Figure]:
     )
     yield Figure(8, "One CN2350 core's DMA", _rates(e, BLOCKING, NONBLOCKING), note)
     note = (
-        "The BlueField's RDMA beside the CN2350's DMA, one request at a time. The BlueField's "
-        "costs are assumed, and the gap is wider than the paper's."
+        "The BlueField's RDMA beside the CN2350's DMA, one request at a time. The shipped "
+        "BlueField's costs are assumed, and its gap is wider than the paper's."
     )
     panel = Panel("latency", "size", "µs", _curves(e, RDMA, "latency_mean_us") | blocking)
     yield Figure(9, "Latency of RDMA from the soc to its host", [panel], note)

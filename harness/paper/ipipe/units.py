@@ -1,19 +1,21 @@
 """Sections 2.2.3 and 2.2.4: memory, cores and accelerators, with Tables 2 and 3."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from nictune.harness.paper.claims import short
 from nictune.harness.paper.evidence import Evidence
 from nictune.harness.paper.experiment import Point, X
-from nictune.harness.paper.ipipe import probing
+from nictune.harness.paper.ipipe import probing, traffic
 from nictune.harness.paper.ipipe.cards import BLUEFIELD, CN2350, LABELS, STINGRAY
 from nictune.harness.paper.ipipe.probing import NAME
 from nictune.harness.paper.paper import Part, Reading
+from nictune.harness.report import words
 from nictune.harness.report.table import Cell, Table
-from nictune.harness.sweeps.points import KIB, MIB, accel_point, memory_point
+from nictune.harness.sweeps.points import KIB, MIB, accel_point, memory_point, workload_point
 from nictune.harness.testbed import Testbed
 
-MEMORY, ENGINES = "memory", "accelerators"
+MEMORY, ENGINES, WORK = "memory", "accelerators", "workloads"
 LEVELS = ("L1", "L2", "L3", "DRAM")
 DRAM_BYTES, SIMULATED_DRAM_BYTES = 256 * MIB, 1024 * MIB
 # By card and node: a working set that each cache holds, and the paper's time for a load in ns.
@@ -34,6 +36,13 @@ ENGINES_US = {
     "deflate": ("ZIP", (190.9,)),
     "regex": ("DFA", (9.2, 7.5, 7.3)),
 }
+# The paper's times for a request, which include its echo.
+ECHO_US = 1.87
+WORKLOADS_US = {
+    **{"sketch": 3.2, "cache": 3.7, "ranker": 34.0, "rate_limiter": 8.2, "firewall": 3.7},
+    **{"router": 2.2, "load_balancer": 2.0, "packet_scheduler": 12.6, "classifier": 71.0},
+    "replication": 1.9,
+}
 
 
 def points(card: str, testbed: Testbed) -> Iterator[Point]:
@@ -46,6 +55,9 @@ def points(card: str, testbed: Testbed) -> Iterator[Point]:
         for batch in BATCHES[: len(times_us)]:
             point = accel_point(testbed, "accel", op, "device", size=KIB, batch=batch, depth=batch)
             yield Point(ENGINES, op, batch, probing.task(testbed, point), judged=True)
+    for role, op in product(("soc", "host"), WORKLOADS_US) if card == CN2350 else ():
+        task = probing.task(testbed, workload_point(testbed, role, op))
+        yield Point(WORK, role, op, task, judged=False, sketches=True)
 
 
 def _each_us(e: Evidence, group: str, series: str, x: X, card: str = CN2350) -> float | None:
@@ -98,12 +110,33 @@ def _engine_rows(e: Evidence) -> Iterator[list[Cell | str]]:
         yield [Cell(name, f"as {op}"), *cells, *[""] * (len(BATCHES) - len(cells))]
 
 
+def _workload_rows(e: Evidence) -> Iterator[list[Cell | str]]:
+    if not (echo_us := _each_us(e, traffic.CORES, traffic.label(KIB), 1)):
+        return
+    yield ["Echo", _beside_paper(echo_us, ECHO_US), "", ""]
+    for op, stated_us in WORKLOADS_US.items():
+        soc_us, host_us = (_each_us(e, WORK, role, op) for role in ("soc", "host"))
+        yield [
+            words.WORKLOADS[op],
+            _beside_paper(soc_us and soc_us + echo_us, stated_us),
+            _beside_paper(soc_us, round(stated_us - ECHO_US, 2)),
+            short(host_us) if host_us else "–",
+        ]
+
+
 def _tables(e: Evidence) -> Iterator[Table]:
     intro = (
         "The cards are calibrated to these. A working set also hits the caches below its level, "
         "so some times come back a little short."
     )
     yield Table("Table 2: a load, in ns", intro, ("", *LEVELS), _memory_rows(e))
+    intro = (
+        "For 1 KB on the CN2350. None of these is calibrated: the kernels are nictune's own, and "
+        "the paper gives none of the sizes of theirs. Only the time of an instruction and of a "
+        "checksum come from this table. The echo follows Figure 2, which disagrees with it."
+    )
+    header: tuple[str, ...] = ("", "With its echo", "Without", "Without, on the host")
+    yield Table("Table 3: a workload's request, in µs", intro, header, _workload_rows(e))
     intro = (
         "For 1 KB on the CN2350, which is calibrated to these. The probe has none of the paper's "
         "other seven units."
