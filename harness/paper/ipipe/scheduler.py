@@ -148,7 +148,7 @@ def _figures(e: Evidence) -> Iterator[Figure]:
             "load (%)",
             unit,
             e.curves(NAME, group, metric, card),
-            log_y=True,
+            log_y=metric == SHORT_P99,
         )
         for (group, metric, unit), card in product(views, SETUPS)
     ]
