@@ -55,12 +55,12 @@ doca_error_t doca_aes_gcm_key_create(struct doca_aes_gcm *object, const void *ra
 				     enum doca_aes_gcm_key_type type, struct doca_aes_gcm_key **out)
 {
 	struct doca_ctx *ctx = doca_aes_gcm_as_ctx(object);
-	struct nt_queue_conf conf = {0};
+	struct nt_queue_conf conf = {.code = NT_OP_AES_GCM};
 	struct nt_error error = {0};
 	void *cipher;
 
 	REQUIRE(ctx->state == DOCA_CTX_STATE_RUNNING, "a key needs a running context");
-	memcpy(conf.key, raw, sizeof(conf.key));
+	memcpy(conf.key, raw, NT_AES_KEY_BYTES);
 	if (double_fails(__func__) || nt_kernel_aes_gcm.open(&conf, &error, &cipher))
 		return DOCA_ERROR_DRIVER;
 	*out = double_alloc(sizeof(**out));

@@ -140,7 +140,8 @@ static struct nt_accel_stats run_mixed_sizes(enum nt_opcode code, uint64_t min_b
 	tuning.device_min_bytes[code] = min_bytes;
 	tuning.batch[code] = batch;
 	assert_int_equal(nt_accel_open(fabric, &tuning,
-				       &(struct nt_queue_conf){code, 0, {0}, patterns, 1}, &accel),
+				       &(struct nt_queue_conf){code, .patterns = patterns, 1},
+				       &accel),
 			 0);
 	memset(input, 0, BUFFER_BYTES);
 	input[0] = 3; /* also an empty deflate stream */

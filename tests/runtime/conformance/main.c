@@ -4,7 +4,7 @@
 #include "conformance.h"
 
 #define DMA (OFFERS(NT_OP_DMA_READ) | OFFERS(NT_OP_DMA_WRITE))
-#define CRYPTO (OFFERS(NT_OP_AES_GCM) | OFFERS(NT_OP_SHA256))
+#define CRYPTO (OFFERS(NT_OP_AES_GCM) | OFFERS(NT_OP_AES_CTR_SHA1) | OFFERS(NT_OP_SHA256))
 #define COMPRESSION (OFFERS(NT_OP_DEFLATE) | OFFERS(NT_OP_INFLATE))
 #define NO_DEVICES "\"vdevs\": [], \"ports\": {}, \"regex_thread\": false"
 #define DOCA_NODE "{" NO_DEVICES ", \"shares_memory\": false, \"doca\": {}}"
@@ -52,7 +52,9 @@ void finish(struct nt_queue *queue, struct nt_op *op)
 
 struct nt_queue *open_engine(struct nt_queue_conf conf)
 {
-	bool offered = backend->engines & OFFERS(conf.code);
+	bool is_plain = !conf.cipher.header_bytes && !conf.cipher.decrypts &&
+			nt_key_bytes(&conf.cipher) == NT_AES_KEY_BYTES;
+	bool offered = backend->engines & OFFERS(conf.code) && (is_plain || !backend->doca_profile);
 	struct nt_queue *queue = NULL;
 
 	conf.site = backend->site;
