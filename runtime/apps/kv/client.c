@@ -20,7 +20,7 @@
 
 /* One set at a time for each key, and none after a lost one, so its versions have one order. */
 struct key_state {
-	uint32_t acknowledged, written;
+	_Atomic uint32_t acknowledged, written;
 };
 
 struct request {
@@ -35,18 +35,20 @@ struct client {
 	struct nt_rng rng;
 	uint32_t value_bytes, set_percent;
 	char set_words[32], value_words[32]; /* what follows the key in a set, and in an answer */
-	struct key_state *keys;
-	uint32_t draws[DRAWS];
+	uint8_t key_bytes;
+	struct key_state *keys; /* all threads share these two */
+	const uint32_t *draws;
 	struct request requests[NT_LOAD_MAX_DEPTH];
 	struct nt_packet answers[NT_MAX_BURST];
 	unsigned answer_count;
 };
 
-static char *put_key(char *at, const char *before, uint32_t key, const char *after)
+static char *put_key(const struct client *client, char *at, const char *before, uint32_t key,
+		     const char *after)
 {
 	at = stpcpy(at, before);
-	kv_sample_key(key, at);
-	return stpcpy(at + KV_SAMPLE_KEY_BYTES, after);
+	kv_sample_key(key, at, client->key_bytes);
+	return stpcpy(at + client->key_bytes, after);
 }
 
 static bool is_being_written(const struct key_state *state)
@@ -58,7 +60,12 @@ static bool is_being_written(const struct key_state *state)
 static uint32_t draw_key(struct client *client, bool sets)
 {
 	for (int draws = 0;; draws++) {
-		uint32_t key = client->draws[nt_rng_below(&client->rng, DRAWS)];
+		const uint32_t *draw = &client->draws[nt_rng_below(&client->rng, DRAWS)];
+		/* In a long tail, one quantile stands for several keys. */
+		uint32_t key =
+			draw[0] + (draw[1] > draw[0] + 1
+					   ? (uint32_t)nt_rng_below(&client->rng, draw[1] - draw[0])
+					   : 0);
 
 		if (!sets || !is_being_written(&client->keys[key]) || draws == MAX_REDRAWS)
 			return key;
@@ -70,15 +77,17 @@ static void build(struct client *client, uint32_t ticket, struct nt_packet *pack
 	bool wants_to_set = nt_rng_below(&client->rng, 100) < client->set_percent;
 	uint32_t key = draw_key(client, wants_to_set);
 	struct key_state *state = &client->keys[key];
-	bool sets = wants_to_set && !is_being_written(state);
+	uint32_t version = state->acknowledged;
+	bool sets = wants_to_set && atomic_compare_exchange_strong(
+					    &state->written, &(uint32_t){version}, version + 1);
 	const struct kv_udp_header header = {(uint16_t)ticket, 0, htons(1), 0};
 	char *start = (char *)packet->data, *at = start + HEADERS_BYTES;
 
 	client->requests[nt_ticket_slot(ticket)] =
-		(struct request){ticket, key, state->acknowledged, sets, true};
-	at = put_key(at, sets ? "set " : "get ", key, sets ? client->set_words : "\r\n");
+		(struct request){ticket, key, version, sets, true};
+	at = put_key(client, at, sets ? "set " : "get ", key, sets ? client->set_words : "\r\n");
 	if (sets) {
-		kv_sample_value(key, ++state->written, at, client->value_bytes);
+		kv_sample_value(key, version + 1, at, client->value_bytes);
 		at = stpcpy(at + client->value_bytes, "\r\n");
 	}
 	packet->len = (uint32_t)(at - start);
@@ -153,6 +162,15 @@ static int reap(void *context, uint32_t *tickets, unsigned max)
 	return (int)client->answer_count;
 }
 
+static int first_line_len(const uint8_t *text, size_t len)
+{
+	size_t count = 0;
+
+	while (count < len && text[count] >= ' ' && text[count] <= '~')
+		count++;
+	return (int)count;
+}
+
 static int check_answer(struct client *client, const struct request *request,
 			const struct nt_packet *packet)
 {
@@ -166,7 +184,7 @@ static int check_answer(struct client *client, const struct request *request,
 		end = stpcpy(expected, kv_status_line(KV_STORED));
 		state->acknowledged = state->written;
 	} else {
-		end = put_key(expected, "VALUE ", request->key, client->value_words);
+		end = put_key(client, expected, "VALUE ", request->key, client->value_words);
 		if (len >= (size_t)(end - expected) + sizeof(version))
 			memcpy(&version, text + (end - expected), sizeof(version));
 		kv_sample_value(request->key, version, end, client->value_bytes);
@@ -174,11 +192,11 @@ static int check_answer(struct client *client, const struct request *request,
 	}
 	/* Ethernet may pad a short frame. */
 	if (len < (size_t)(end - expected) || memcmp(text, expected, (size_t)(end - expected)) != 0)
-		return nt_fail(client->run->error, -EBADMSG, "kv gave a wrong answer for key %u",
-			       request->key);
+		return nt_fail(client->run->error, -EBADMSG, "the answer for key %u is wrong: %.*s",
+			       request->key, first_line_len(text, len), text);
 	if (version < request->oldest_version || version > state->written)
 		return nt_fail(client->run->error, -ESTALE,
-			       "kv returned version %u of key %u after acknowledging %u", version,
+			       "version %u of key %u came back after %u was acknowledged", version,
 			       request->key, request->oldest_version);
 	return 0;
 }
@@ -208,31 +226,27 @@ static void tabulate_zipf(uint32_t *draws, uint32_t keys)
 		while (draw < DRAWS && (draw + 0.5) / DRAWS <= below / total)
 			draws[draw++] = rank - 1;
 	}
+	draws[DRAWS] = keys;
 }
 
-int kv_client_prepare(struct nt_run *run)
+static int add_thread(struct client *client, unsigned queue, unsigned queues)
 {
-	uint32_t keys = (uint32_t)nt_run_number(run, "keys", 1, KV_SAMPLE_MAX_KEYS);
+	struct nt_run *run = client->run;
 	struct nt_load_conf conf = nt_run_load_conf(run);
-	struct client *client = nt_run_alloc(run, NT_MEMORY_PLAIN, sizeof(*client));
-	int err = client ? nt_run_port(run, nt_run_front(run), 0, 1, &client->port) : -ENOMEM;
+	int err = nt_run_port(run, nt_run_front(run), queue, queues, &client->port);
 
 	if (err)
 		return err;
-	client->keys = nt_run_alloc(run, NT_MEMORY_PLAIN, keys * sizeof(*client->keys));
-	if (!client->keys)
-		return -ENOMEM;
-	client->run = run;
 	client->server = client->port->peer;
 	client->server.udp_port = htons(KV_UDP_PORT);
-	client->rng.state = ~run->seed;
+	client->rng.state = ~run->seed + ((uint64_t)queue << 48);
 	client->set_percent = (uint32_t)nt_run_number(run, "set_percent", 0, 100);
 	client->value_bytes = (uint32_t)nt_run_number(run, "value_bytes", KV_SAMPLE_MIN_VALUE_BYTES,
 						      KV_SAMPLE_MAX_VALUE_BYTES);
 	snprintf(client->set_words, sizeof(client->set_words), " 0 0 %u\r\n", client->value_bytes);
 	snprintf(client->value_words, sizeof(client->value_words), " 0 %u\r\n",
 		 client->value_bytes);
-	tabulate_zipf(client->draws, keys);
+	conf.rate_per_s = NT_ROUND_UP(conf.rate_per_s, queues) / queues;
 	conf.lossy = true;
 	conf.timeout_ns = TIMEOUT_NS;
 	if (client->port->lossy)
@@ -240,4 +254,23 @@ int kv_client_prepare(struct nt_run *run)
 			": check that the client's and the soc's packet ports are on one network";
 	return nt_run_load(run, &conf, &(struct nt_load_target){client, issue, reap, check},
 			   (struct nt_load_units){0});
+}
+
+int kv_client_prepare(struct nt_run *run, uint8_t key_bytes, unsigned queues)
+{
+	uint32_t key_count = (uint32_t)nt_run_number(run, "keys", 1, KV_SAMPLE_MAX_KEYS);
+	struct client *all = nt_run_alloc(run, NT_MEMORY_PLAIN, queues * sizeof(*all));
+	struct key_state *keys = nt_run_alloc(run, NT_MEMORY_PLAIN, key_count * sizeof(*keys));
+	uint32_t *draws = nt_run_alloc(run, NT_MEMORY_PLAIN, (DRAWS + 1) * sizeof(*draws));
+	int err = 0;
+
+	if (!all || !keys || !draws)
+		return -ENOMEM;
+	tabulate_zipf(draws, key_count);
+	for (unsigned queue = 0; !err && queue < queues; queue++) {
+		all[queue] =
+			(struct client){run, .key_bytes = key_bytes, .keys = keys, .draws = draws};
+		err = add_thread(&all[queue], queue, queues);
+	}
+	return err;
 }

@@ -57,7 +57,7 @@ static int on_answer(struct nt_actor *self, const struct nt_message *message)
 
 	if (!key || (uint32_t)message->tag >= KV_SESSIONS)
 		return nt_fail(&self->fabric->error, -EBADMSG, "the front got a malformed answer");
-	if (answer.verb == KV_GET && answer.status == KV_HIT)
+	if (!front->backend && answer.verb == KV_GET && answer.status == KV_HIT)
 		kv_hot_offer(&front->hot, &answer, key, self->now_ns);
 
 	struct kv_session *session = &front->sessions[(uint32_t)message->tag];
@@ -66,9 +66,11 @@ static int on_answer(struct nt_actor *self, const struct nt_message *message)
 		return 0;
 	session->forwarded--;
 	/* After a large value the next comes alone, so that little piles up for a slow reader. */
-	session->forward_limit = answer.value_len > KV_BLOCK_BYTES
+	session->forward_limit = front->backend || answer.value_len > KV_BLOCK_BYTES
 					 ? 1
 					 : NT_MIN(2 * session->forward_limit, MAX_FORWARDED);
+	if (answer.status >= KV_TIMED_OUT && session->expecting == KV_EXPECT_KEY)
+		session->expecting = KV_EXPECT_LINE_END;
 	kv_reply(front, session, &answer, key);
 	kv_session_wake(front, session);
 	return 0;
@@ -94,13 +96,28 @@ static int serve_sessions(struct nt_actor *self)
 	return progress;
 }
 
-static int make_sessions(struct kv_front *front, struct nt_run *run, bool is_udp)
+/* A backend may have a front on every core, and most of their buffers stay unused. */
+static enum nt_memory_kind memory_kind(const struct kv_front *front)
 {
-	size_t count = is_udp ? KV_MAX_UDP_REQUESTS : KV_MAX_CONNECTIONS;
+	return front->backend ? NT_MEMORY_SPARSE : NT_MEMORY_PLAIN;
+}
+
+static int make_hot_keys(struct kv_front *front, struct nt_run *run)
+{
+	size_t bytes = nt_run_number(run, "hot_kib", 16, 16 * NT_MIB) * NT_KIB;
+	void *memory = nt_run_alloc(run, NT_MEMORY_PLAIN, bytes);
+
+	if (memory)
+		kv_table_init(&front->hot.table, memory, bytes, run->nonce);
+	return memory ? 0 : -ENOMEM;
+}
+
+static int make_sessions(struct kv_front *front, struct nt_run *run, bool is_udp, size_t count)
+{
 	size_t room = is_udp ? UDP_INPUT_BYTES : TCP_INPUT_BYTES;
 	struct kv_session *sessions = front->sessions + (is_udp ? KV_MAX_CONNECTIONS : 0);
 	size_t stride = NT_ROUND_UP(room + KV_MAX_KEY_BYTES, 64);
-	char *inputs = nt_run_alloc(run, NT_MEMORY_PLAIN, count * stride);
+	char *inputs = count ? nt_run_alloc(run, memory_kind(front), count * stride) : NULL;
 
 	for (size_t i = count; inputs && i-- > 0;) {
 		sessions[i] = (struct kv_session){.is_udp = is_udp,
@@ -108,21 +125,21 @@ static int make_sessions(struct kv_front *front, struct nt_run *run, bool is_udp
 						  .input_room = (uint32_t)room};
 		kv_session_close(front, &sessions[i]);
 	}
-	return inputs ? 0 : -ENOMEM;
+	return inputs || !count ? 0 : -ENOMEM;
 }
 
 static int init(struct nt_actor *self, struct nt_run *run)
 {
 	struct kv_front *front = self->state;
 	const char *address = nt_run_text(run, "listen");
-	size_t hot_bytes = nt_run_number(run, "hot_kib", 16, 16 * NT_MIB) * NT_KIB;
-	void *hot_memory = nt_run_alloc(run, NT_MEMORY_PLAIN, hot_bytes);
+	const struct kv_backend *backend = front->backend = self->arg;
 
-	front->blocks.fresh = nt_run_alloc(run, NT_MEMORY_PLAIN, BLOCKS * sizeof(struct kv_block));
-	if (!hot_memory || !front->blocks.fresh || make_sessions(front, run, false) ||
-	    make_sessions(front, run, true))
+	front->blocks.fresh =
+		nt_run_alloc(run, memory_kind(front), BLOCKS * sizeof(struct kv_block));
+	if (!front->blocks.fresh || (!backend && make_hot_keys(front, run)) ||
+	    make_sessions(front, run, false, backend ? backend->connections : KV_MAX_CONNECTIONS) ||
+	    make_sessions(front, run, true, backend ? backend->udp_requests : KV_MAX_UDP_REQUESTS))
 		return -ENOMEM;
-	kv_table_init(&front->hot.table, hot_memory, hot_bytes, run->nonce);
 	front->blocks.available = front->block_count = BLOCKS;
 	front->actor = self;
 	front->started_ns = self->now_ns;
@@ -134,7 +151,8 @@ static int report(struct nt_actor *self, struct nt_run *run)
 {
 	const struct kv_front *front = self->state;
 
-	nt_run_metric(run, "hits", (double)front->hits);
+	if (!front->backend)
+		nt_run_metric(run, "hits", (double)front->hits);
 	nt_run_metric(run, "dropped", (double)front->dropped_datagrams);
 	return 0;
 }

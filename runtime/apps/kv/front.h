@@ -59,6 +59,7 @@ struct kv_session {
 
 struct kv_front {
 	struct nt_actor *actor;
+	const struct kv_backend *backend; /* NULL for kv's own store */
 	struct kv_hot hot;
 	struct kv_block_pool blocks;
 	size_t block_count;

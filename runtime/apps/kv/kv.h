@@ -60,6 +60,9 @@ enum kv_status {
 	KV_NOT_NUMERIC,
 	KV_TOO_LARGE,
 	KV_NO_MEMORY,
+	KV_TEXT,      /* from here on, only of a backend. The value is lines for `stats`. */
+	KV_TIMED_OUT, /* these two end a read of several keys */
+	KV_BUSY,
 	KV_STATUSES
 };
 
@@ -74,7 +77,7 @@ struct kv_header {
 	uint8_t verb, options, key_len;
 	uint8_t status; /* in a request: the front has refused the value for this reason */
 	uint32_t flags, value_len;
-	uint32_t stamp;	  /* the front's count of writes near this key */
+	uint32_t stamp;	  /* the front's count of writes near this key, or for a backend its id */
 	uint64_t sent_ns; /* by the front's clock */
 	union {
 		int64_t exptime; /* as the client gave it */
@@ -100,17 +103,29 @@ struct kv_store_stats {
 	uint64_t items, bytes, limit_bytes, evictions, hits, misses, writes;
 };
 
+/*
+ * As the front's `arg`, it puts other actors in the store's place. The front then keeps no copies,
+ * and a session has one request under way at a time, since nothing else would keep their order.
+ */
+struct kv_backend {
+	unsigned (*route)(const struct kv_backend *backend, const char *key, uint8_t key_len);
+	unsigned connections, udp_requests; /* at most those of front.h */
+};
+
+/* When a command's `exptime` is over, on a clock that now shows `now_ns`. UINT64_MAX is never. */
+uint64_t kv_expiry_ns(int64_t exptime, uint64_t now_ns, uint64_t unix_ns);
+
 extern const struct nt_actor_def kv_front_actor, kv_store_actor;
 
 /* The benchmark's data set: key number `index`, and its value as of write number `version`. */
 #define KV_SAMPLE_KEY_BYTES 12
 #define KV_SAMPLE_MIN_VALUE_BYTES 8
-#define KV_SAMPLE_MAX_VALUE_BYTES 1024
+#define KV_SAMPLE_MAX_VALUE_BYTES 1354 /* the answer still fits one datagram */
 #define KV_SAMPLE_MAX_KEYS (1 << 20)
-void kv_sample_key(uint32_t index, char *key);
+void kv_sample_key(uint32_t index, char *key, size_t len);
 void kv_sample_value(uint32_t index, uint32_t version, char *value, uint32_t len);
 
-/* The benchmark's load generator, on the client. */
-int kv_client_prepare(struct nt_run *run);
+/* The benchmark's load generator, on the client, with a thread for each queue. */
+int kv_client_prepare(struct nt_run *run, uint8_t key_bytes, unsigned queues);
 
 #endif

@@ -8,7 +8,7 @@ static int prepare(struct nt_run *run)
 	 */
 	if (run->role == NT_CLIENT)
 		return nt_run_text(run, "listen") ? nt_run_port(run, nt_run_front(run), 0, 1, &idle)
-						  : kv_client_prepare(run);
+						  : kv_client_prepare(run, KV_SAMPLE_KEY_BYTES, 1);
 
 	struct nt_actor_def *actors = nt_run_alloc(run, NT_MEMORY_PLAIN, 2 * sizeof(*actors));
 

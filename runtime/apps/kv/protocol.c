@@ -4,6 +4,9 @@
 
 #define WORDS_BEFORE_LENGTH 4 /* verb, key, flags and exptime */
 
+/* memcached reads a larger exptime as a date. */
+#define MAX_RELATIVE_S (INT64_C(30) * 24 * 3600)
+
 struct words {
 	const char *at, *end;
 };
@@ -57,11 +60,26 @@ static const char *const status_lines[KV_STATUSES] = {
 	[KV_NOT_NUMERIC] = "CLIENT_ERROR cannot increment or decrement non-numeric value\r\n",
 	[KV_TOO_LARGE] = "SERVER_ERROR object too large for cache\r\n",
 	[KV_NO_MEMORY] = "SERVER_ERROR out of memory storing object\r\n",
+	[KV_TIMED_OUT] =
+		"SERVER_ERROR no majority answered in time; a write may still take effect\r\n",
+	[KV_BUSY] = "SERVER_ERROR too many requests are waiting\r\n",
 };
 
 const char *kv_status_line(enum kv_status status)
 {
 	return status < KV_STATUSES && status_lines[status] ? status_lines[status] : "";
+}
+
+uint64_t kv_expiry_ns(int64_t exptime, uint64_t now_ns, uint64_t unix_ns)
+{
+	if (exptime <= 0)
+		return exptime ? 0 : UINT64_MAX;
+
+	uint64_t ahead_ns = (uint64_t)exptime * NT_S;
+
+	if (exptime > MAX_RELATIVE_S)
+		ahead_ns -= NT_MIN(ahead_ns, unix_ns);
+	return now_ns + ahead_ns;
 }
 
 bool kv_parse_number(const char *text, size_t len, uint64_t *out)

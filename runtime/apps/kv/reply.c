@@ -59,21 +59,29 @@ static void write_value(struct kv_front *front, struct kv_session *session,
 	kv_reply_text(front, session, "\r\n");
 }
 
-static void write_stats(struct kv_front *front, struct kv_session *session, const char *value)
+struct figure {
+	const char *name;
+	unsigned long long value;
+};
+
+static void write_figures(struct kv_front *front, struct kv_session *session,
+			  const struct figure *figures, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		char line[64];
+
+		snprintf(line, sizeof(line), "STAT %s %llu\r\n", figures[i].name, figures[i].value);
+		kv_reply_text(front, session, line);
+	}
+}
+
+static void write_store_stats(struct kv_front *front, struct kv_session *session, const char *value)
 {
 	struct kv_store_stats store;
 
 	memcpy(&store, value, sizeof(store));
 
-	const struct {
-		const char *name;
-		unsigned long long value;
-	} stats[] = {
-		{"uptime", (front->actor->now_ns - front->started_ns) / NT_S},
-		{"time", nt_unix_time_ns(front->actor->fabric) / NT_S},
-		{"curr_connections", front->connections},
-		{"max_connections", KV_MAX_CONNECTIONS},
-		{"rejected_connections", front->refused_connections},
+	const struct figure figures[] = {
 		{"cmd_get", front->hits + store.hits + store.misses},
 		{"get_hits", front->hits + store.hits},
 		{"get_misses", store.misses},
@@ -87,12 +95,26 @@ static void write_stats(struct kv_front *front, struct kv_session *session, cons
 		{"udp_dropped", front->dropped_datagrams},
 	};
 
-	for (size_t i = 0; i < NT_COUNT(stats); i++) {
-		char line[64];
+	write_figures(front, session, figures, NT_COUNT(figures));
+}
 
-		snprintf(line, sizeof(line), "STAT %s %llu\r\n", stats[i].name, stats[i].value);
-		kv_reply_text(front, session, line);
-	}
+static void write_stats(struct kv_front *front, struct kv_session *session,
+			const struct kv_header *answer, const char *value)
+{
+	const struct figure figures[] = {
+		{"uptime", (front->actor->now_ns - front->started_ns) / NT_S},
+		{"time", nt_unix_time_ns(front->actor->fabric) / NT_S},
+		{"curr_connections", front->connections},
+		{"max_connections",
+		 front->backend ? front->backend->connections : KV_MAX_CONNECTIONS},
+		{"rejected_connections", front->refused_connections},
+	};
+
+	write_figures(front, session, figures, NT_COUNT(figures));
+	if (answer->status == KV_TEXT)
+		write_bytes(front, session, value, answer->value_len);
+	else
+		write_store_stats(front, session, value);
 	kv_reply_text(front, session, "END\r\n");
 }
 
@@ -103,8 +125,9 @@ void kv_reply(struct kv_front *front, struct kv_session *session, const struct k
 
 	if (answer->options & KV_NOREPLY)
 		return;
-	if (answer->verb == KV_STATS && answer->value_len == sizeof(struct kv_store_stats)) {
-		write_stats(front, session, key_and_value + answer->key_len);
+	if (answer->status == KV_TEXT ||
+	    (answer->verb == KV_STATS && answer->value_len == sizeof(struct kv_store_stats))) {
+		write_stats(front, session, answer, key_and_value + answer->key_len);
 	} else if (answer->status == KV_HIT) {
 		write_value(front, session, answer, key_and_value);
 	} else if (answer->status == KV_NUMBER) {
@@ -113,6 +136,6 @@ void kv_reply(struct kv_front *front, struct kv_session *session, const struct k
 	} else {
 		kv_reply_text(front, session, kv_status_line(answer->status));
 	}
-	if (answer->options & KV_LAST_KEY)
+	if (answer->options & KV_LAST_KEY && answer->status < KV_TIMED_OUT)
 		kv_reply_text(front, session, "END\r\n");
 }

@@ -26,27 +26,40 @@ static bool input_is_full(const struct kv_session *session)
 }
 
 /* Returns where the key and value go, or NULL. */
-static char *reserve(struct kv_front *front, const struct kv_header *header,
+static char *reserve(struct kv_front *front, const struct kv_header *header, const char *key,
 		     struct nt_message **message)
 {
-	*message = nt_message_new(front->actor, KV_STORE,
-				  (uint32_t)sizeof(*header) + header->key_len + header->value_len);
+	const struct kv_backend *backend = front->backend;
+
+	*message = nt_message_new(
+		front->actor, backend ? backend->route(backend, key, header->key_len) : KV_STORE,
+		(uint32_t)sizeof(*header) + header->key_len + header->value_len);
 	if (!*message)
 		return NULL;
 	memcpy((*message)->data, header, sizeof(*header));
 	return (char *)(*message)->data + sizeof(*header);
 }
 
-static void forward(struct kv_front *front, struct kv_session *session, struct nt_message *message)
+/* Returns the request's stamp. */
+static uint32_t drop_copies(struct kv_front *front, const struct kv_header *header)
 {
-	struct kv_header *header = (struct kv_header *)message->data;
-	struct kv_key key = kv_table_key(&front->hot.table, (char *)(header + 1), header->key_len);
+	struct kv_key key =
+		kv_table_key(&front->hot.table, (const char *)(header + 1), header->key_len);
 
 	if (header->verb == KV_FLUSH)
 		kv_hot_drop_all(&front->hot);
 	else if (header->verb != KV_GET)
 		kv_hot_drop(&front->hot, &key);
-	header->stamp = kv_hot_stamp(&front->hot, &key);
+	return kv_hot_stamp(&front->hot, &key);
+}
+
+static void forward(struct kv_front *front, struct kv_session *session, struct nt_message *message)
+{
+	struct kv_header *header = (struct kv_header *)message->data;
+
+	if (front->backend)
+		nt_work(front->actor->fabric, NT_WORK_INSTRUCTIONS, KV_REQUEST_INSTRUCTIONS);
+	header->stamp = front->backend ? front->actor->id : drop_copies(front, header);
 	header->sent_ns = front->actor->now_ns;
 	message->tag = (uint64_t)session->generation << 32 | (uint64_t)(session - front->sessions);
 	nt_message_send(front->actor, message);
@@ -58,7 +71,7 @@ static enum kv_pause forward_command(struct kv_front *front, struct kv_session *
 {
 	const struct kv_header *header = &command->header;
 	struct nt_message *message;
-	char *body = reserve(front, header, &message);
+	char *body = reserve(front, header, command->key, &message);
 
 	if (!body)
 		return KV_NEEDS_MESSAGE;
@@ -110,7 +123,7 @@ static enum kv_pause take_key(struct kv_front *front, struct kv_session *session
 				  &(struct kv_header){.verb = KV_REPLY, .status = KV_BAD_LINE},
 				  KV_EXPECT_LINE_END);
 
-	bool hit = command.header.verb == KV_GET && !session->forwarded &&
+	bool hit = !front->backend && command.header.verb == KV_GET && !session->forwarded &&
 		   answer_from_hot(front, session, &command);
 
 	if (!hit && forward_command(front, session, &command, NULL))
@@ -158,7 +171,7 @@ static enum kv_pause forward_upload(struct kv_front *front, struct kv_session *s
 	if (memcmp(unread(session), "\r\n", LINE_END_BYTES) != 0)
 		return refuse_value(front, session, KV_BAD_CHUNK);
 
-	char *body = reserve(front, header, &message);
+	char *body = reserve(front, header, session->key, &message);
 
 	if (!body)
 		return KV_NEEDS_MESSAGE;

@@ -3,12 +3,12 @@
 
 #include "kv.h"
 
-void kv_sample_key(uint32_t index, char *key)
+void kv_sample_key(uint32_t index, char *key, size_t len)
 {
 	static const char prefix[] = {'k', 'e', 'y', ':'};
 
 	memcpy(key, prefix, sizeof(prefix));
-	for (size_t at = KV_SAMPLE_KEY_BYTES; at-- > sizeof(prefix); index >>= 4)
+	for (size_t at = len; at-- > sizeof(prefix); index >>= 4)
 		key[at] = "0123456789abcdef"[index & 15];
 }
 

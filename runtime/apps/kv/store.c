@@ -4,9 +4,6 @@
 #include "protocol.h"
 #include "table.h"
 
-/* memcached reads a larger exptime as a date. */
-#define MAX_RELATIVE_S (INT64_C(30) * 24 * 3600)
-
 struct store {
 	struct kv_table table;
 	uint64_t last_cas, flush_ns;
@@ -26,14 +23,8 @@ struct request {
 
 static uint64_t expiry_ns(const struct nt_actor *actor, int64_t exptime)
 {
-	if (exptime <= 0)
-		return exptime ? 0 : KV_FOREVER;
-
-	uint64_t ahead_ns = (uint64_t)exptime * NT_S;
-
-	if (exptime > MAX_RELATIVE_S)
-		ahead_ns -= NT_MIN(ahead_ns, nt_unix_time_ns(actor->fabric));
-	return actor->now_ns + ahead_ns;
+	return kv_expiry_ns(exptime, actor->now_ns,
+			    exptime > 0 ? nt_unix_time_ns(actor->fabric) : 0);
 }
 
 static enum kv_status put(struct request *r, const char *value, uint32_t len, uint32_t flags,
@@ -217,7 +208,7 @@ static void preload(struct nt_actor *self, struct nt_run *run)
 	for (uint32_t index = 0; index < keys; index++) {
 		char key[KV_SAMPLE_KEY_BYTES];
 
-		kv_sample_key(index, key);
+		kv_sample_key(index, key, sizeof(key));
 		kv_sample_value(index, 0, r.store->scratch, len);
 		r.key = kv_table_key(&r.store->table, key, sizeof(key));
 		put(&r, r.store->scratch, len, 0, KV_FOREVER);

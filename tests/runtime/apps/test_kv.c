@@ -18,7 +18,7 @@ static char key_text[KV_SAMPLE_KEY_BYTES];
 
 static struct kv_key key_of(uint32_t index)
 {
-	kv_sample_key(index, key_text);
+	kv_sample_key(index, key_text, sizeof(key_text));
 	return kv_table_key(&table, key_text, sizeof(key_text));
 }
 
