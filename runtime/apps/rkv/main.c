@@ -1,0 +1,6 @@
+#include "rkv.h"
+
+int main(int argc, char **argv)
+{
+	return nt_node_main(argc, argv, rkv_prepare);
+}
