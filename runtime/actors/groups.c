@@ -6,6 +6,9 @@
 /* After a change, the averages get this long to show its effect. */
 #define SETTLE_NS NT_MS
 
+/* With this many, a long tail is not for want of cores. */
+#define AMPLE_IDLE_CORES 2
+
 /* An actor whose long requests are rare looks harmless between them. */
 #define MIN_STAY_NS (20 * NT_MS)
 
@@ -69,8 +72,7 @@ static void regroup(struct manager *manager, struct actor *actor, enum group gro
 
 	double all = fmax(GLANCE(manager->cores[FCFS]) + GLANCE(manager->cores[DRR]), 1e-9);
 	double fair = side->worker_count * GLANCE(manager->cores[DRR]) / all;
-	double enough = ceil(GLANCE(manager->cores[DRR]) / fmax(side->tuning->busy_share, 1e-9));
-	double cores = fmin(fmax(fmin(round(fair), enough), 1), side->worker_count - 1);
+	double cores = fmin(fmax(round(fair), 1), side->worker_count - 1);
 
 	POST(actor->drr_round, GLANCE(side->drr_round));
 	atomic_store(&side->drr_actors, members);
@@ -90,7 +92,7 @@ static bool downgrade(struct manager *manager, double tail_ns)
 		return false;
 	regroup(manager, actor, DRR);
 	/* Or its share of the tail would count against the next actor. */
-	nt_moments_fold(&manager->fcfs, 0, 0, 1);
+	manager->remembered = (struct latency_sums){0};
 	manager->downgraded_ns = manager->ticked_ns;
 	RAISE(manager->downgrades, 1);
 	return true;
@@ -115,15 +117,21 @@ static bool move_core(struct manager *manager, double tail_ns)
 {
 	struct side *side = manager->side;
 	const double share = side->tuning->busy_share;
+	const double tail_thresh_ns = side->tuning->tail_thresh_us * NT_US;
 	const unsigned cores[GROUPS] = {fcfs_cores(side), GLANCE(side->drr_cores)};
+	const double loads[GROUPS] = {GLANCE(manager->cores[FCFS]), GLANCE(manager->cores[DRR])};
+	const double idle_cores = cores[FCFS] - loads[FCFS];
 	bool is_full[GROUPS], can_spare[GROUPS];
 
 	for (int group = 0; group < GROUPS; group++) {
-		is_full[group] = GLANCE(manager->cores[group]) >= share * cores[group];
-		can_spare[group] = cores[group] > 1 &&
-				   GLANCE(manager->cores[group]) < share * (cores[group] - 1);
+		is_full[group] = loads[group] >= share * cores[group];
+		can_spare[group] = cores[group] > 1 && loads[group] < share * (cores[group] - 1);
 	}
-	is_full[FCFS] |= tail_ns > side->tuning->tail_thresh_us * NT_US;
+	is_full[FCFS] |= tail_ns > tail_thresh_ns && idle_cores < AMPLE_IDLE_CORES;
+	/* Cores that FCFS does not need must not idle beside a queue of long requests. */
+	is_full[DRR] |=
+		(tail_ns < relaxed(side, tail_thresh_ns) || idle_cores > AMPLE_IDLE_CORES + 1) &&
+		loads[FCFS] * cores[DRR] < loads[DRR] * (cores[FCFS] - 1);
 	if (cores[DRR] && is_full[DRR] && can_spare[FCFS])
 		atomic_store(&side->drr_cores, cores[DRR] + 1);
 	else if (is_full[FCFS] && can_spare[DRR])

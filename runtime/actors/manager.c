@@ -17,23 +17,28 @@ static double rise(double *kept, double now)
 	return now - before;
 }
 
+/* A tick weighs as much as its requests, and with none left in memory the averages fade. */
 static void average_latency(struct manager *manager, double weight)
 {
 	const struct side *side = manager->side;
-	double requests = 0, latency_ns = 0, latency_ns2 = 0;
+	struct latency_sums all = {0}, *kept = &manager->remembered;
 
 	for (unsigned i = 0; i < side->worker_count; i++) {
-		requests += (double)GLANCE(side->workers[i].stats.requests);
-		latency_ns += GLANCE(side->workers[i].stats.latency_ns);
-		latency_ns2 += GLANCE(side->workers[i].stats.latency_ns2);
+		all.requests += (double)GLANCE(side->workers[i].stats.requests);
+		all.ns += GLANCE(side->workers[i].stats.latency_ns);
+		all.ns2 += GLANCE(side->workers[i].stats.latency_ns2);
 	}
-	requests = rise(&manager->sums.requests, requests);
-	latency_ns = rise(&manager->sums.latency_ns, latency_ns) / fmax(requests, 1);
-	latency_ns2 = rise(&manager->sums.latency_ns2, latency_ns2) / fmax(requests, 1);
-	nt_moments_fold(&manager->fcfs, latency_ns, latency_ns2,
-			fmax(weight, requests / (requests + MEMORY_REQUESTS)));
+
+	double requests = rise(&manager->latency.requests, all.requests);
+	double ns = rise(&manager->latency.ns, all.ns), ns2 = rise(&manager->latency.ns2, all.ns2);
+	double share = 1 - fmax(weight, requests / (requests + MEMORY_REQUESTS));
+
+	*kept = (struct latency_sums){share * kept->requests + requests, share * kept->ns + ns,
+				      share * kept->ns2 + ns2};
+	POST(manager->fcfs.mean_ns, kept->ns / fmax(kept->requests, 1));
+	POST(manager->fcfs.square_ns2, kept->ns2 / fmax(kept->requests, 1));
 	if (requests > 0)
-		manager->slow_ticks = latency_ns > side->tuning->mean_thresh_us * NT_US
+		manager->slow_ticks = ns / requests > side->tuning->mean_thresh_us * NT_US
 					      ? manager->slow_ticks + 1
 					      : 0;
 }
@@ -47,7 +52,7 @@ static void average_loads(struct manager *manager, double elapsed_ns, double wei
 
 		for (unsigned i = 0; i < side->worker_count; i++)
 			busy_ns += (double)GLANCE(side->workers[i].stats.busy_ns[group]);
-		busy_ns = rise(&manager->sums.busy_ns[group], busy_ns);
+		busy_ns = rise(&manager->busy_ns[group], busy_ns);
 		RAISE(manager->cores[group],
 		      weight * (busy_ns / elapsed_ns - GLANCE(manager->cores[group])));
 	}

@@ -20,13 +20,18 @@ struct placement {
 	struct nt_rng rng;
 };
 
+struct latency_sums {
+	double requests, ns, ns2;
+};
+
 struct manager {
 	struct side *side;
 	uint64_t started_ns, ticked_ns;
-	struct {
-		double busy_ns[GROUPS], requests, latency_ns, latency_ns2;
-	} sums; /* of the workers, at the last tick */
+	/* The workers' sums at the last tick. */
+	double busy_ns[GROUPS];
+	struct latency_sums latency;
 
+	struct latency_sums remembered;
 	struct moments fcfs;	      /* the latency of that group's requests */
 	_Atomic double cores[GROUPS]; /* how many each group's work keeps busy */
 	unsigned slow_ticks;	      /* in a row, with a mean over its threshold */

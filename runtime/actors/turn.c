@@ -117,7 +117,8 @@ static void record(struct worker *worker, struct envelope *envelope, enum group 
 	      weight * (message_in(envelope)->len - GLANCE(stats->request_bytes)));
 	if (actor->def->object_bytes)
 		POST(stats->object_bytes, nt_heap_used_bytes(&actor->heap));
-	if (group == FCFS && !actor->def->unhurried) {
+	/* An answer on its way out is no request, and would make even work look dispersed. */
+	if (group == FCFS && !actor->def->unhurried && !actor->drives) {
 		RAISE(worker->stats.requests, 1);
 		RAISE(worker->stats.latency_ns, latency_ns);
 		RAISE(worker->stats.latency_ns2, latency_ns * latency_ns);

@@ -68,13 +68,15 @@ def test_with_exponential_service_it_is_as_good_as_fcfs(card):
     assert hybrid == pytest.approx(fcfs, rel=0.1)
 
 
-def test_the_busy_share_decides_when_a_core_changes_its_group():
-    """The long requests keep 2.5 cores busy."""
+def test_cores_follow_the_long_requests_unless_the_busy_share_forbids_it():
+    """These keep 2.5 cores busy. The short ones need less than one, and meet their threshold."""
     testbed = card_testbed("stingray", noise=0)
-    own = task(testbed, **HEAVY_TAILED | {"short_ns": 500}, rate_per_s=250_000, window_us=30_000)
-    tasks = [own | {"settings": {"scheduler.busy_share": share}} for share in (0.95, 0.4)]
-    usual, eager = (one.metrics["soc"]["drr_cores"] for one in simulate(testbed, "probe", tasks))
-    assert 3 <= usual < eager
+    own = task(testbed, **HEAVY_TAILED | {"short_ns": 1000}, rate_per_s=250_000, window_us=30_000)
+    tasks = [own | {"settings": {"scheduler.busy_share": share}} for share in (0.95, 0.01)]
+    usual, frozen = (one.metrics for one in simulate(testbed, "probe", tasks))
+    assert usual["soc"]["drr_cores"] >= 6
+    assert usual["client"]["long_latency_p99_us"] < 1000
+    assert frozen["soc"]["core_moves"] == 0 < usual["soc"]["core_moves"]
 
 
 def test_an_overloaded_soc_sheds_actors_until_it_keeps_up():
