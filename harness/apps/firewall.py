@@ -1,11 +1,13 @@
 """The stateless firewall."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from nictune.harness.apps.capture import PacketApp
 from nictune.harness.apps.options import Options
 from nictune.harness.apps.rules import read_rules
-from nictune.harness.jobs import Task
+from nictune.harness.errors import say
+from nictune.harness.jobs import Outcome, Task
 from nictune.harness.testbed import Testbed
 
 
@@ -28,3 +30,9 @@ class Firewall(PacketApp):
             return super().task(testbed)
         own = {"rules": len(self.rules.packed), "allows_non_ip": int(self.rules.allows_non_ip)}
         return {**super().task(testbed), **own}
+
+    def summary(self, outcome: Outcome) -> dict[str, Any]:
+        further = super().summary(outcome)
+        if self.options.pcap_in and not self.rules:
+            say("nictune: these verdicts come from generated rules; --rules gives your own")
+        return further

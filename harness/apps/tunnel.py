@@ -5,7 +5,6 @@ import os
 import re
 import secrets
 import struct
-import tempfile
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -97,14 +96,13 @@ class Tunnel(BaseModel):
         )
 
     def write(self, path: Path) -> None:
-        """For its owner alone, whole or not at all, and never over another file."""
+        """For its owner alone, and never over another file."""
         lines = [f"source: {self.source}", f"destination: {self.destination}"]
         lines += [f"spi: {self.spi:#010x}", f"cipher: {self.cipher}"]
         lines += [f'{name}: "0x{key.hex()}"' for name in KEYS if (key := getattr(self, name))]
-        with tempfile.NamedTemporaryFile("w", dir=path.parent, prefix=".tunnel-") as file:
+        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
             print(*lines, sep="\n", file=file, flush=True)
             os.fsync(file.fileno())
-            os.link(file.name, path)
 
 
 def new_tunnel(cipher: Cipher) -> Tunnel:

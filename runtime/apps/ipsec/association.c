@@ -36,7 +36,6 @@ static struct rte_security_ipsec_xform describe_tunnel(const struct association 
 		.mode = RTE_SECURITY_IPSEC_SA_MODE_TUNNEL,
 		.tunnel.type = self->outer.version == 4 ? RTE_SECURITY_IPSEC_TUNNEL_IPV4
 							: RTE_SECURITY_IPSEC_TUNNEL_IPV6,
-		.replay_win_sz = self->is_inbound ? ESP_REPLAY_WINDOW : 0,
 		.esn.value = self->is_inbound ? 0 : ntohl(self->tunnel->file.first_sequence),
 	};
 }

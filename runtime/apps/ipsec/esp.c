@@ -132,12 +132,27 @@ static enum esp_verdict screen(const struct association *self, struct frame *fra
 		       : ESP_PASSED;
 }
 
-/* The library has refused its sequence number, and does not say why. */
-static enum esp_verdict blame_sequence(const struct association *self, uint32_t sequence)
+static enum esp_verdict check_sequence(const struct replay_window *window, uint32_t sequence)
 {
-	return !sequence || (uint64_t)sequence + ESP_REPLAY_WINDOW < self->highest_sequence
-		       ? ESP_TOO_OLD
-		       : ESP_REPLAYED;
+	if (sequence > window->highest)
+		return ESP_PASSED;
+
+	uint32_t age = window->highest - sequence;
+
+	if (!sequence || age >= ESP_REPLAY_WINDOW)
+		return ESP_TOO_OLD;
+	return window->seen >> age & 1 ? ESP_REPLAYED : ESP_PASSED;
+}
+
+static void accept_sequence(struct replay_window *window, uint32_t sequence)
+{
+	if (sequence > window->highest) {
+		uint32_t step = sequence - window->highest;
+
+		window->seen = step < ESP_REPLAY_WINDOW ? window->seen << step : 0;
+		window->highest = sequence;
+	}
+	window->seen |= UINT64_C(1) << (window->highest - sequence);
 }
 
 static enum esp_verdict begin_inbound(struct association *self, struct esp_packet *packet,
@@ -148,11 +163,14 @@ static enum esp_verdict begin_inbound(struct association *self, struct esp_packe
 
 	if (verdict)
 		return verdict;
+	packet->sequence = load_be32(frame->data + frame->payload_offset + 4);
+	verdict = check_sequence(&self->window, packet->sequence);
+	if (verdict)
+		return verdict;
 	wrap(packet, frame);
 	packet->mbuf.l3_len = ip_bytes;
-	packet->sequence = load_be32(frame->data + frame->payload_offset + 4);
 	if (!prepare(self, packet))
-		return blame_sequence(self, packet->sequence);
+		return ESP_MALFORMED;
 	describe(self, packet, ip_bytes);
 	return ESP_PASSED;
 }
@@ -180,16 +198,18 @@ static void restore_link(struct esp_packet *packet, uint8_t version)
 
 static enum esp_verdict finish_inbound(struct association *self, struct esp_packet *packet)
 {
+	/* Again, since packets that were in flight beside it have moved the window. */
+	enum esp_verdict verdict = check_sequence(&self->window, packet->sequence);
+
+	if (verdict || packet->op.status)
+		return verdict ? verdict : ESP_ALTERED;
+	accept_sequence(&self->window, packet->sequence);
+
 	uint8_t protocol = *next_header(packet);
-	uint32_t outer_bytes = packet->mbuf.pkt_len;
 
 	*next_header(packet) = IPPROTO_IPIP;
-	/* The library strips a packet whose padding is right, and only then asks the window again.
-	 */
 	if (!process(self, packet))
-		return packet->mbuf.pkt_len == outer_bytes ? ESP_MALFORMED
-							   : blame_sequence(self, packet->sequence);
-	self->highest_sequence = NT_MAX(self->highest_sequence, packet->sequence);
+		return ESP_MALFORMED;
 	if (protocol != IPPROTO_IPIP && protocol != IPPROTO_IPV6)
 		return ESP_NOT_IP;
 	restore_link(packet, protocol == IPPROTO_IPIP ? 4 : 6);
@@ -205,11 +225,9 @@ static enum esp_verdict finish_inbound(struct association *self, struct esp_pack
 enum esp_verdict esp_finish(struct association *self, struct esp_packet *packet)
 {
 	nt_work(self->fabric, NT_WORK_INSTRUCTIONS, FINISH_INSTRUCTIONS);
-	if (packet->op.status)
-		return ESP_ALTERED;
 	if (self->is_inbound)
 		return finish_inbound(self, packet);
-	if (!process(self, packet))
+	if (packet->op.status || !process(self, packet))
 		return ESP_MALFORMED;
 	restore_link(packet, self->outer.version);
 	return ESP_PASSED;

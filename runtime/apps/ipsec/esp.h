@@ -1,6 +1,6 @@
 /*
- * ESP in tunnel mode. DPDK's IPsec library builds and checks the packets, and keeps the sequence
- * numbers and the replay window. The cryptography between its two steps is the caller's to run.
+ * ESP in tunnel mode. DPDK's IPsec library builds, numbers and strips the packets. The cryptography
+ * between its two steps is the caller's to run.
  */
 #ifndef NICTUNE_IPSEC_ESP_H
 #define NICTUNE_IPSEC_ESP_H
@@ -36,6 +36,15 @@ enum esp_verdict {
 	ESP_TOO_OLD,
 };
 
+/*
+ * Not the library's, which lets replays through: it holds a number's bit in 32 bits, and so never
+ * notes one whose remainder by 64 is 32 or more (esn_inb_update_sqn() in DPDK 22.11 to 25.11).
+ */
+struct replay_window {
+	uint32_t highest; /* that was accepted */
+	uint64_t seen;	  /* a bit for each, by how far it is behind that */
+};
+
 /* One direction of the tunnel on one queue. Each queue has its own SPI and its own IVs. */
 struct association {
 	struct rte_ipsec_session session;
@@ -45,7 +54,7 @@ struct association {
 	struct flow outer;
 	bool is_inbound;
 	uint32_t spi, outer_bytes, tag_bytes;
-	uint32_t highest_sequence; /* that was accepted */
+	struct replay_window window;
 	uint64_t first_iv;
 };
 
@@ -77,7 +86,10 @@ static inline uint8_t *esp_input(struct esp_packet *packet)
 enum esp_verdict esp_begin(struct association *self, struct esp_packet *packet, uint32_t len,
 			   uint32_t wire_bytes);
 
-/* In the order of esp_begin(), with a status of 0 or -EBADMSG. One that passes has its `frame`. */
+/*
+ * In the order of esp_begin(), with a status of 0 or -EBADMSG. One that passes has its `frame`. It
+ * also takes one that began as ESP_REPLAYED, and tells whether that is too old by now.
+ */
 enum esp_verdict esp_finish(struct association *self, struct esp_packet *packet);
 
 /* The length of the ESP packet, with its outer header, for an IP packet. */

@@ -54,8 +54,8 @@ static int begin(struct gateway *gateway, struct slot *slot, const struct piece 
 	slot->ticket = last->ticket;
 	slot->pieces_sent = 0;
 	slot->verdict = esp_begin(gateway->association, &slot->packet, len, last->wire_bytes);
-	slot->awaits_finish = slot->verdict == ESP_PASSED;
-	return slot->awaits_finish ? nt_accel_start(gateway->accel, &slot->packet.op) : 0;
+	slot->awaits_finish = slot->verdict == ESP_PASSED || slot->verdict == ESP_REPLAYED;
+	return slot->verdict == ESP_PASSED ? nt_accel_start(gateway->accel, &slot->packet.op) : 0;
 }
 
 /* A port's buffers are no device's memory, and have no room for the tunnel's headers. */
