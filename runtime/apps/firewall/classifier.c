@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include <rte_acl.h>
+#include <rte_lcore.h>
 #include <rte_malloc.h>
 
 #include "firewall.h"
