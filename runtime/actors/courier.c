@@ -42,7 +42,7 @@ static void take_in(struct context *context, const void *data, uint32_t len)
 	courier->dropped += !message;
 	if (!message)
 		return;
-	nt_work(side->fabric, NT_WORK_COPY, len);
+	nt_work(side->fabric, NT_WORK_COPY | NT_WORK_OF_RUNTIME, len);
 	memcpy(message, data, len);
 	list_append(&context->worker->sent, envelope_of(message));
 }

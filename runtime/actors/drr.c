@@ -47,7 +47,7 @@ static struct actor *choose(struct side *side, const bool *tried, double *enough
 	     actor++) {
 		if (!GLANCE(actor->in_drr) || GLANCE(actor->place) != HERE || tried[actor->id])
 			continue;
-		nt_work(side->fabric, NT_WORK_INSTRUCTIONS, VISIT_INSTRUCTIONS);
+		nt_work(side->fabric, OWN_INSTRUCTIONS, VISIT_INSTRUCTIONS);
 		if (!is_ready(actor, round))
 			continue;
 

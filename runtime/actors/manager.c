@@ -63,7 +63,21 @@ static void average_loads(struct manager *manager, double elapsed_ns, double wei
 		RAISE(stats->rate_per_ns,
 		      weight * (served / elapsed_ns - GLANCE(stats->rate_per_ns)));
 	}
-	nt_work(side->fabric, NT_WORK_INSTRUCTIONS, ACTOR_INSTRUCTIONS * side->app_actor_count);
+	nt_work(side->fabric, OWN_INSTRUCTIONS, ACTOR_INSTRUCTIONS * side->app_actor_count);
+}
+
+static void note_window(struct manager *manager)
+{
+	uint64_t age_ns = manager->ticked_ns - manager->started_ns;
+
+	if (age_ns < manager->warmup_ns ||
+	    (age_ns > manager->warmup_ns + manager->window_ns &&
+	     manager->last.time_ns > manager->first.time_ns))
+		return;
+	manager->last.time_ns = manager->ticked_ns;
+	manager->last.busy_ns = manager->busy_ns[FCFS] + manager->busy_ns[DRR];
+	if (!manager->first.time_ns)
+		manager->first = manager->last;
 }
 
 static void tick(struct manager *manager, uint64_t now_ns)
@@ -74,6 +88,7 @@ static void tick(struct manager *manager, uint64_t now_ns)
 	manager->ticked_ns = now_ns;
 	average_latency(manager, weight);
 	average_loads(manager, elapsed_ns, weight);
+	note_window(manager);
 	if (manager->side->policy == HYBRID)
 		nt_groups_adjust(manager);
 	nt_placement_adjust(manager);
@@ -99,6 +114,8 @@ static int init(struct nt_actor *self, struct nt_run *run)
 	struct manager *manager = self->state;
 
 	manager->side = context_of(self)->actor->side;
+	manager->warmup_ns = nt_run_number_or(run, "warmup_us", 0, INT64_MAX / NT_US, 0) * NT_US;
+	manager->window_ns = nt_run_number_or(run, "window_us", 0, INT64_MAX / NT_US, 0) * NT_US;
 	return nt_placement_open(manager, run);
 }
 
@@ -106,6 +123,10 @@ static int report(struct nt_actor *self, struct nt_run *run)
 {
 	const struct manager *manager = self->state;
 
+	if (manager->last.time_ns > manager->first.time_ns)
+		nt_run_metric(run, "busy_cores",
+			      (manager->last.busy_ns - manager->first.busy_ns) /
+				      (double)(manager->last.time_ns - manager->first.time_ns));
 	nt_run_metric(run, "downgrades", (double)manager->downgrades);
 	nt_run_metric(run, "upgrades", (double)manager->upgrades);
 	nt_run_metric(run, "core_moves", (double)manager->core_moves);

@@ -31,6 +31,13 @@ struct manager {
 	double busy_ns[GROUPS];
 	struct latency_sums latency;
 
+	/* The task's load is timed in this window. The others are as of its first and last tick. */
+	uint64_t warmup_ns, window_ns;
+	struct {
+		uint64_t time_ns;
+		double busy_ns;
+	} first, last;
+
 	struct latency_sums remembered;
 	struct moments fcfs;	      /* the latency of that group's requests */
 	_Atomic double cores[GROUPS]; /* how many each group's work keeps busy */

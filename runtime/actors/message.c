@@ -57,8 +57,8 @@ void nt_message_send(struct nt_actor *self, struct nt_message *message)
 	bool parks = context->actor->parks && message->to == self->id &&
 		     message->to_server == self->server;
 
-	nt_work(self->fabric, NT_WORK_INSTRUCTIONS, MESSAGE_INSTRUCTIONS);
-	nt_work(self->fabric, NT_WORK_COPY, message->len);
+	nt_work(self->fabric, OWN_INSTRUCTIONS, MESSAGE_INSTRUCTIONS);
+	nt_work(self->fabric, NT_WORK_COPY | NT_WORK_OF_RUNTIME, message->len);
 	list_append(parks ? &context->actor->parked : &context->worker->sent, envelope_of(message));
 }
 

@@ -20,7 +20,7 @@ static uint64_t mark_of(const struct nt_actor *self)
 
 static uint8_t *find(const struct nt_actor *self, nt_object object, size_t *len)
 {
-	nt_work(self->fabric, NT_WORK_INSTRUCTIONS, FIND_INSTRUCTIONS);
+	nt_work(self->fabric, OWN_INSTRUCTIONS, FIND_INSTRUCTIONS);
 	/* Another owner's mark leaves bits that no handle has. */
 	return nt_heap_find(heap_of(self), object ^ mark_of(self), len);
 }

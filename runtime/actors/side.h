@@ -16,6 +16,7 @@
 #define MAX_LANES 16
 #define ALL_ACTORS (NT_MAX_ACTORS + MAX_LANES + 2) /* with the couriers, manager and bridge */
 #define TIMER_DUE 0
+#define OWN_INSTRUCTIONS (NT_WORK_INSTRUCTIONS | NT_WORK_OF_RUNTIME)
 
 /* For figures that one thread writes and others glance at. */
 #define GLANCE(figure) atomic_load_explicit(&(figure), memory_order_relaxed)

@@ -1,6 +1,13 @@
 """Offloading Distributed Applications onto SmartNICs using iPipe (SIGCOMM 2019)."""
 
-from nictune.harness.paper.ipipe import cards, characterization, scheduler
+from nictune.harness.paper.ipipe import (
+    cards,
+    characterization,
+    functions,
+    migration,
+    savings,
+    scheduler,
+)
 from nictune.harness.paper.paper import Paper
 
 IPIPE = Paper.of(
@@ -9,6 +16,9 @@ IPIPE = Paper.of(
     cards=cards.ALL,
     parts=[
         *characterization.PARTS,
+        savings.PART,
         scheduler.PART,
+        functions.PART,
+        migration.PART,
     ],
 )

@@ -10,15 +10,18 @@ static uint64_t now_ns(const struct nt_fabric *fabric)
 	return sim_clock_ps(sim_node_of(fabric)->sim) / PS_PER_NS;
 }
 
-static void work(struct nt_fabric *fabric, enum nt_work kind, uint64_t amount)
+static void work(struct nt_fabric *fabric, enum nt_work marked, uint64_t amount)
 {
 	struct sim_node *node = sim_node_of(fabric);
+	enum nt_work kind = marked & ~NT_WORK_OF_RUNTIME;
 	double each_ps = kind == NT_WORK_INSTRUCTIONS
 				 ? ps_of_ns(node->side->instruction_ns)
 				 : ps_per_byte(kind == NT_WORK_COPY ? node->side->copy_gbps
 								    : node->side->hash_gbps);
+	uint64_t before_ps = node->sim->spent_ps;
 
 	sim_spend(node, (double)amount * each_ps);
+	node->runtime_ps += kind == marked ? 0 : node->sim->spent_ps - before_ps;
 }
 
 /* A cache holds as much of the span as fits, and the first that has a line answers. */
@@ -80,12 +83,14 @@ static json_t *describe(struct nt_fabric *fabric)
 			 nt_role_name(fabric->role), "cpus", cpus);
 }
 
-/* As on a BlueField, only the soc can read them. */
+/* As on a BlueField, only the soc can read those of PCIe. */
 static void count(struct nt_fabric *fabric, json_t *counters)
 {
 	const struct nt_sim *sim = sim_node_of(fabric)->sim;
+	uint64_t runtime_ns = sim_node_of(fabric)->runtime_ps / PS_PER_NS;
 	char name[32];
 
+	json_object_set_new(counters, "runtime_ns", json_integer((json_int_t)runtime_ns));
 	for (int i = 0; fabric->role == NT_SOC && sim->card.pcie.counters != 0 && i < 2; i++) {
 		const struct sim_link *link = &sim_node_of(fabric)->machine->pcie[i];
 
