@@ -201,7 +201,7 @@ def test_the_workflow_judges_every_claim(tmp_path):
     figures = sorted((tmp_path / "figures").iterdir())
     numbers = {n: [int(one.stem[-2:]) for one in figures if n in one.stem] for n in PAPERS}
     assert numbers["offpath"] == [3, 5, *range(7, 14), 15, 17, 18]
-    assert numbers["ipipe"] == [2, 3, 4, 5, 7, 8, 9, 10, 16]
+    assert numbers["ipipe"] == [*range(2, 6), *range(7, 11), *range(13, 19)]
     assert all(">simulated<" in one.read_text() for one in figures)
     page = (tmp_path / "report.html").read_text()
     assert page.count("<img") == len(figures)

@@ -11,15 +11,6 @@ from nictune.harness.paper.verdicts import verdict_for
 from nictune.harness.sim.cards import load_card, shipped_names
 
 ORIGINAL = CORPUS.parent / "papers" / "claims.tsv"
-# Of papers that have other experiments.
-UNREAD = {
-    f"ipipe.{name}"
-    for name in (
-        *("saved-64", "saved-25g", "saved-10g", "per-core", "txn-latency", "kv-latency"),
-        *("overhead", "migration", "migration-share", "vs-floem"),
-        *("firewall", "ipsec-10g", "ipsec-25g"),
-    )
-}
 
 
 @pytest.mark.skipif(
@@ -38,7 +29,7 @@ def test_the_table_has_the_papers_figures():
 @pytest.mark.parametrize("paper", PAPERS.values(), ids=PAPERS)
 def test_a_paper_reads_each_of_its_claims(paper):
     own = {claim.id for claim in load_claims().values() if claim.paper == paper.name}
-    assert set(paper.misses) <= set(paper.readings) == own - UNREAD
+    assert set(paper.misses) <= set(paper.readings) == own
 
 
 def test_the_shipped_cards_cite_only_inputs():

@@ -7,8 +7,10 @@ import pytest
 from nodes import BUILDS
 from simulations import card_testbed, simulate
 
+from nictune.harness.paper.ipipe.migration import move_task
 from nictune.harness.paths import ROOT
 from nictune.harness.sim.cards import load_card
+from nictune.harness.testbeds.servers import with_servers
 
 # One has a queue in hardware, and the other steals work. The thresholds are iPipe's (5.4).
 TAIL_THRESH_US = {"liquidio-cn2350": 52.8, "stingray": 44.6}
@@ -52,7 +54,6 @@ def at_nine_tenths(card, mix, schedulers, window_us):
 def test_the_hybrid_shields_short_requests_from_a_heavy_tail(card):
     runs = at_nine_tenths(card, HEAVY_TAILED, ("hybrid", "fcfs", "drr"), 300_000)
     hybrid, fcfs, drr = (one["client"]["short_latency_p99_us"] for one in runs)
-    print(card, hybrid, fcfs, drr)
     assert hybrid <= min(fcfs / 2, drr)
     soc = runs[0]["soc"]
     assert (soc["downgrades"], soc["upgrades"]) == (4, 0)
@@ -64,7 +65,6 @@ def test_the_hybrid_shields_short_requests_from_a_heavy_tail(card):
 def test_with_exponential_service_it_is_as_good_as_fcfs(card):
     runs = at_nine_tenths(card, EXPONENTIAL, ("hybrid", "fcfs"), 300_000)
     hybrid, fcfs = (one["client"]["latency_p99_us"] for one in runs)
-    print(card, hybrid, fcfs)
     assert hybrid == pytest.approx(fcfs, rel=0.1)
 
 
@@ -89,6 +89,20 @@ def test_an_overloaded_soc_sheds_actors_until_it_keeps_up():
     assert static["client"]["mops"] < 0.75
     assert dynamic["client"]["latency_p99_us"] < 200
     assert 1 <= dynamic["host"]["actors"] <= 4
+
+
+def test_a_live_move_of_32_mb_pauses_for_under_a_tenth_of_stop_and_copy():
+    """rkv's memtable, under 95 % reads. Its client checks every answer."""
+    testbed = with_servers([card_testbed("liquidio-cn2350", noise=0)], 3)
+    tasks = [move_task(testbed, "rkv", "memtable", kind) for kind in ("live", "stop-and-copy")]
+    live, stopped = (one.metrics for one in simulate(testbed, "rkv", tasks))
+    for run in (live, stopped):
+        assert (run["soc"]["migrations"], run["client"]["lost"]) == (1, 0)
+        assert run["soc"]["migration_bytes"] >= 32e6
+    assert tasks[0]["set_percent"] == 5
+    assert live["soc"]["migration_bytes"] > stopped["soc"]["migration_bytes"]
+    assert live["soc"]["longest_pause_us"] <= stopped["soc"]["longest_pause_us"] / 10
+    assert live["client"]["latency_p99_us"] <= stopped["soc"]["longest_pause_us"] / 10
 
 
 @pytest.mark.parametrize("card", ["bluefield2", "liquidio-cn2350"])

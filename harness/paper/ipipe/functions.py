@@ -61,4 +61,10 @@ PART = Part(
         "ipipe.ipsec-10g": partial(_ipsec_gbps, CN2350),
         "ipipe.ipsec-25g": partial(_ipsec_gbps, CN2360),
     },
+    {
+        "ipipe.ipsec-25g": (
+            "The card has one AES engine and one for SHA-1, each as fast as Table 3's. Likely, the "
+            "real card has these units in every core, and the table's times are those of one."
+        ),
+    },
 )

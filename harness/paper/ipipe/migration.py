@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from statistics import mean
 
 from nictune.harness.jobs import Outcome, Task
-from nictune.harness.paper.evidence import Evidence
+from nictune.harness.paper.evidence import Curve, Evidence
 from nictune.harness.paper.experiment import Experiment, Point
 from nictune.harness.paper.ipipe.cards import CN2350
 from nictune.harness.paper.ipipe.running import SERVERS, SUBJECTS, UNUSED
@@ -21,7 +21,8 @@ ACTORS = {
 PHASES = {"prepare": "1: prepare", "drain": "2: drain", "objects": "3: objects"}
 PHASES |= {"forward": "4: forward"}
 FRAME_BYTES = 512
-START_US, SMALL_US, LARGE_US = 2_000, 6_000, 100_000  # before the move, and for it to end
+MEMTABLE_MIB = 33  # which the preloaded keys fill to 32 MB
+START_US, SMALL_US, LARGE_US = 2_000, 6_000, 55_000  # before the move, and for it to end
 
 METHOD = (
     "For Figure 18, one actor is moved under a closed loop of 512 B requests, while all others "
@@ -33,8 +34,10 @@ METHOD = (
 def move_task(testbed: Testbed, app: str, actor: str, migration: str) -> Task:
     window_us = LARGE_US if actor == "memtable" else SMALL_US
     options = {"size": FRAME_BYTES, "static": True, "migration": migration}
+    options |= {"memory_mib": MEMTABLE_MIB} if actor == "memtable" else {}
     task = SUBJECTS[app].task(testbed, (START_US, window_us), **options)
-    task |= {"move": actor, "move_every_us": task["warmup_us"], "moves": 1, "depth": 16}
+    # Just after the window opens.
+    task |= {"move": actor, "move_every_us": task["warmup_us"] * 5 // 4, "moves": 1, "depth": 16}
     return task | {"shards": 1, "lanes": 1} if actor == "memtable" else task
 
 
@@ -70,7 +73,12 @@ READINGS = {
     "ipipe.migration": lambda e: [e.at(NAME, GROUP, STOP, "memtable", "objects_ms")],
     "ipipe.migration-share": _objects_share,
 }
-MISSES: dict[str, str] = {}
+MISSES = {
+    "ipipe.migration": (
+        "One core of the soc copies every page twice, out of the actor and into the channel, and "
+        "takes its checksum. The paper's DMA likely reads the objects where they lie."
+    ),
+}
 
 
 def _figures(e: Evidence) -> Iterator[Figure]:
@@ -80,7 +88,7 @@ def _figures(e: Evidence) -> Iterator[Figure]:
         for label, own in found.items()
         if STOP in own
     }
-    large = {
+    large: dict[str, Curve] = {
         label: {kind: curve["memtable"] for kind, curve in own.items() if "memtable" in curve}
         for label, own in found.items()
         if own

@@ -78,7 +78,7 @@ def _metrics(outcome: Outcome) -> dict[str, float]:
         if own.get("runtime_ns") and own["busy_us"]:
             share = own["runtime_ns"] / 1e3 / own["busy_us"]
             found[f"{host}_bare_cores"] = own["busy_cores"] * (1 - share)
-    return found | {"host_actors": outcome.metrics["host"].get("actors", 0)}
+    return found
 
 
 EXPERIMENTS = [
@@ -142,7 +142,27 @@ READINGS = {
     "ipipe.overhead": _overheads,
     "ipipe.vs-floem": _moving_over_fixed,
 }
-MISSES: dict[str, str] = {}
+_SLOW_PACKETS = (
+    "Offloading adds latency here. The card's figures make a packet cost a soc core over 2 us, and "
+    "a request needs several in a row, while crossing PCIe to the host is assumed to cost about "
+    "1 us. Likely, the paper's hosts are far slower than ours is assumed to be."
+)
+MISSES = {
+    "ipipe.saved-64": (
+        "The paper's cores are all taken by forwarding 64 B packets. Our closed loop offers only "
+        "what the app can serve, so actors stay on the soc at the rate that it reaches."
+    ),
+    "ipipe.per-core": (
+        "Our rkv and txn leave the host almost nothing but their logs, so the ratio has a small "
+        "divisor. The paper's offloaded apps keep a fourth of their host's work."
+    ),
+    "ipipe.txn-latency": _SLOW_PACKETS,
+    "ipipe.kv-latency": _SLOW_PACKETS,
+    "ipipe.vs-floem": (
+        "This compares whole rates, since actors that are fixed on the soc use no host core. At "
+        "64 B the soc spends most of its time on packets, which moving an actor cannot spare it."
+    ),
+}
 
 
 def _cores_panels(e: Evidence) -> Iterator[Panel]:
