@@ -195,12 +195,27 @@ static enum kv_status decide(struct outcome *outcome, const struct kv_header *he
 	}
 }
 
-static bool is_repeat(const struct nt_actor *self, const struct rkv_command *command,
-		      unsigned origin)
+/* NULL: a ballot may forget no life, so this one has had to end. */
+static struct rkv_window *window_for(struct nt_actor *self, uint64_t life)
 {
-	const struct rkv_paxos *paxos = self->state;
+	struct rkv_paxos *paxos = self->state;
+	struct rkv_window *window = paxos->windows;
 
-	return was_proposed(&paxos->windows[origin], command->id) &&
+	for (; window < paxos->windows + paxos->window_count; window++)
+		if (window->life == life)
+			return window;
+	if (paxos->window_count == RKV_LIVES_PER_BALLOT) {
+		rkv_step_down(self);
+		return NULL;
+	}
+	paxos->window_count++;
+	*window = (struct rkv_window){.life = life};
+	return window;
+}
+
+static bool is_repeat(struct nt_actor *self, const struct rkv_command *command)
+{
+	return was_proposed(window_for(self, command->life), command->id) &&
 	       !RKV_HAS_BUG(rkv_conf_of(self), RKV_APPLIES_REPEATS);
 }
 
@@ -215,12 +230,12 @@ static bool propose(struct nt_actor *self, const struct rkv_command *command, un
 	begin(self, &outcome);
 	outcome.key = key_of(command).text;
 	outcome.entry.origin = (uint8_t)origin;
-	outcome.entry.request_id = command->id;
+	outcome.entry.request_id = command->life + command->id;
 	outcome.entry.status = decide(&outcome, &command->header,
 				      rkv_is_live(old, mark, mark->now_ns) ? old : NULL);
 	if (!append(self, &outcome))
 		return false;
-	note_proposed(&paxos->windows[origin], command->id);
+	note_proposed(window_for(self, command->life), command->id);
 	paxos->peers[origin].own_slot = mark->slot;
 	return true;
 }
@@ -314,10 +329,11 @@ bool rkv_execute(struct nt_actor *self, const struct rkv_command *command, unsig
 	const struct kv_header *header = &command->header;
 
 	if (rkv_is_plain_read(header))
-		return rkv_read(self, header, key_of(command).text, origin, self->id, command->id);
-	if (!leads(paxos, command))
+		return rkv_read(self, header, key_of(command).text, origin, self->id,
+				command->life + command->id);
+	if (!leads(paxos, command) || !window_for(self, command->life))
 		return false;
-	if (is_repeat(self, command, origin))
+	if (is_repeat(self, command))
 		return true;
 	if (paxos->log.last - paxos->applied + paxos->lookups >= rkv_window_of(self) ||
 	    log_is_full(self))
@@ -341,8 +357,8 @@ void rkv_on_found(struct nt_actor *self, const struct nt_message *message)
 	if (!held)
 		return;
 	if (leads(paxos, &held->command) && span.at == span.end &&
-	    held->applied >= paxos->log.base.slot &&
-	    !is_repeat(self, &held->command, (unsigned)held->origin) && !log_is_full(self)) {
+	    held->applied >= paxos->log.base.slot && !is_repeat(self, &held->command) &&
+	    !log_is_full(self)) {
 		const struct rkv_item *later =
 			newest_after(self, held->applied, key_of(&held->command));
 

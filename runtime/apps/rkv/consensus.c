@@ -194,9 +194,9 @@ static int attach(struct nt_actor *self, struct nt_run *run)
 static int init(struct nt_actor *self, struct nt_run *run)
 {
 	struct rkv_paxos *paxos = self->state;
-	int err = nt_entropy(self->fabric, &paxos->nonce, sizeof(paxos->nonce));
+	int err = nt_entropy(self->fabric, &paxos->life, sizeof(paxos->life));
 
-	paxos->rng.state = paxos->nonce;
+	paxos->rng.state = paxos->life;
 	paxos->requests.ring = nt_object_new(self, rkv_conf_of(self)->backlog * sizeof(nt_object));
 	/* It may have granted a lease just before it stopped. */
 	rkv_keep_quiet(self);

@@ -143,7 +143,7 @@ static void lead(struct nt_actor *self)
 	for (unsigned server = 0; server < RKV_SERVERS; server++)
 		paxos->peers[server] =
 			(struct rkv_peer){.next = paxos->chosen + 1, .own_slot = paxos->log.last};
-	memset(paxos->windows, 0, sizeof(paxos->windows));
+	paxos->window_count = 0;
 	paxos->role = RKV_LEADING;
 	paxos->has_leader = true;
 	paxos->ready_slot = paxos->log.last;

@@ -35,8 +35,9 @@ struct rkv_mark {
 struct rkv_entry {
 	struct rkv_mark mark;
 	uint64_t previous_term;
-	uint64_t ballot; /* in which this replica accepted it */
-	uint64_t request_id, number;
+	uint64_t ballot;     /* in which this replica accepted it */
+	uint64_t request_id; /* its origin's life, plus its number there */
+	uint64_t number;
 	uint8_t origin, status, unused[6];
 	struct rkv_item item; /* without a key, it changes none */
 };

@@ -17,6 +17,7 @@
 #include "rkv.h"
 
 #define RKV_BEATS_PER_LEASE 8
+#define RKV_LIVES_PER_BALLOT 12
 #define RKV_MAX_HELD_BYTES (32 * NT_MIB) /* of requests that wait */
 
 /* The log's size, in memtables, from which a leader stops waiting for a follower, or for writes. */
@@ -37,13 +38,14 @@ struct rkv_note {
 	/* PREPARE, PROMISE: the first asked for. ACCEPT: the leader's base. ACCEPTED: the matched.
 	 */
 	uint64_t slot;
-	/* ACCEPTED: by the sender. ACCEPT: the least of all replicas'. TELL: a request's id. */
+	/* ACCEPTED: by the sender. ACCEPT: the least of all replicas'.  */
 	uint64_t durable;
 	uint64_t serial, stamp; /* which an answer repeats */
 };
 
 /* A request on its way to the leader of that ballot. The key and the value follow. */
 struct rkv_command {
+	uint64_t life; /* drawn at each start of its origin */
 	uint64_t id, ballot;
 	struct kv_header header;
 };
@@ -58,9 +60,9 @@ struct rkv_peer {
 	bool has_told;			/* its answer to RKV_ASK */
 };
 
-/* The ids of one origin's requests that this ballot has proposed. Older ones count as such. */
+/* The ids of one life's requests that this ballot has proposed. Older ones count as such. */
 struct rkv_window {
-	uint64_t highest;
+	uint64_t life, highest;
 	uint64_t bits[RKV_MAX_BACKLOG / 64];
 };
 
@@ -68,7 +70,6 @@ struct rkv_window {
 struct rkv_requests {
 	nt_object ring;
 	uint64_t oldest, unsent, next;
-	uint64_t first_id;
 	uint64_t term; /* of the last entry that was answered */
 };
 
@@ -98,7 +99,7 @@ struct rkv_paxos {
 
 	/* A replica without a past must hear from both others, and catch up, before it votes. */
 	bool is_voter, knows_others;
-	uint64_t nonce, vote_slot;
+	uint64_t life, vote_slot;
 
 	/* By side, on that side's own clock: the actor's stands still while it moves. */
 	uint64_t lease_ns[2], quiet_ns[2];
@@ -110,7 +111,8 @@ struct rkv_paxos {
 
 	uint64_t ready_slot; /* the leader's first own */
 	struct rkv_peer peers[RKV_SERVERS];
-	struct rkv_window windows[RKV_SERVERS];
+	struct rkv_window windows[RKV_LIVES_PER_BALLOT];
+	unsigned window_count;
 	uint64_t lookups, held_bytes;
 
 	struct rkv_requests requests;

@@ -1,8 +1,6 @@
 /* What a replica keeps on disk, and how it comes back: from its own files, or without any. */
 #include "paxos.h"
 
-#define IDS_PER_START (UINT64_C(1) << 40)
-
 void rkv_write_journal(struct nt_actor *self)
 {
 	struct rkv_paxos *paxos = self->state;
@@ -21,7 +19,6 @@ void rkv_write_journal(struct nt_actor *self)
 
 	const struct rkv_vote vote = {
 		.promised = paxos->promised,
-		.first_request_id = paxos->requests.first_id,
 		.chosen = NT_MIN(paxos->chosen, paxos->written),
 		.stored = paxos->stored,
 		.entry_bytes = message->len - (uint32_t)sizeof(vote),
@@ -105,7 +102,6 @@ static int replay_record(struct nt_actor *self, const struct rkv_vote *vote,
 			(unsigned long long)paxos->log.last + 1);
 	paxos->promised = vote->promised;
 	paxos->is_voter = vote->is_voter;
-	paxos->requests.first_id = vote->first_request_id;
 	paxos->chosen = NT_MAX(paxos->chosen, vote->chosen);
 	paxos->replayed_bytes += sizeof(*vote) + vote->entry_bytes;
 	return 0;
@@ -113,11 +109,8 @@ static int replay_record(struct nt_actor *self, const struct rkv_vote *vote,
 
 static void end_replay(struct nt_actor *self, struct rkv_paxos *paxos)
 {
-	uint64_t unix_ns = nt_unix_time_ns(self->fabric);
-
 	paxos->role = RKV_FOLLOWING;
 	paxos->matched = paxos->written = paxos->durable = paxos->chosen;
-	paxos->requests.first_id = NT_MAX(paxos->requests.first_id + IDS_PER_START, unix_ns);
 	paxos->is_voter |= RKV_HAS_BUG(rkv_conf_of(self), RKV_VOTES_WHEN_EMPTY);
 	paxos->knows_others = paxos->is_voter;
 	paxos->votes++;
@@ -151,7 +144,7 @@ void rkv_ask_others(struct nt_actor *self)
 
 	for (unsigned server = 0; server < RKV_SERVERS; server++)
 		if (server != self->server && !paxos->peers[server].has_told)
-			rkv_say(self, server, RKV_ASK, &(struct rkv_note){.serial = paxos->nonce});
+			rkv_say(self, server, RKV_ASK, &(struct rkv_note){.serial = paxos->life});
 }
 
 void rkv_on_ask(struct nt_actor *self, unsigned from, const struct rkv_note *note)
@@ -161,7 +154,7 @@ void rkv_on_ask(struct nt_actor *self, unsigned from, const struct rkv_note *not
 	rkv_say(self, from, RKV_TELL,
 		&(struct rkv_note){paxos->promised, paxos->chosen,
 				   paxos->role == RKV_LEADING ? paxos->log.last : 0,
-				   .durable = paxos->windows[from].highest,
+
 				   .serial = note->serial});
 }
 
@@ -174,13 +167,12 @@ void rkv_on_tell(struct nt_actor *self, unsigned from, const struct rkv_note *no
 	struct rkv_paxos *paxos = self->state;
 	unsigned third = RKV_SERVERS - self->server - from;
 
-	if (paxos->knows_others || note->serial != paxos->nonce || from == self->server)
+	if (paxos->knows_others || note->serial != paxos->life || from == self->server)
 		return;
 	if (note->ballot > paxos->promised)
 		rkv_promise(self, note->ballot);
 	if (note->ballot == paxos->promised)
 		paxos->vote_slot = NT_MAX(paxos->vote_slot, note->last);
-	paxos->requests.first_id = NT_MAX(paxos->requests.first_id, note->durable + IDS_PER_START);
 	paxos->peers[from].has_told = true;
 	paxos->knows_others = paxos->peers[third].has_told;
 	if (!paxos->knows_others)

@@ -159,7 +159,7 @@ int rkv_on_request(struct nt_actor *self, const struct nt_message *message)
 void rkv_on_answer(struct nt_actor *self, const struct nt_message *message)
 {
 	struct rkv_requests *requests = requests_of(self);
-	uint64_t number = message->tag - requests->first_id;
+	uint64_t number = message->tag - ((const struct rkv_paxos *)self->state)->life;
 	struct request *request = request_at(self, number);
 	struct kv_header answer;
 	const char *key = kv_unpack(message, &answer);
@@ -177,11 +177,11 @@ void rkv_on_answer(struct nt_actor *self, const struct nt_message *message)
 
 static bool answer_from(struct nt_actor *self, const struct rkv_entry *entry)
 {
-	uint64_t number = entry->request_id - requests_of(self)->first_id;
+	uint64_t number = entry->request_id - ((const struct rkv_paxos *)self->state)->life;
 	const struct request *request =
 		entry->origin == self->server ? request_at(self, number) : NULL;
 
-	if (!request || request->command.ballot < entry->mark.term)
+	if (!request)
 		return true;
 
 	struct kv_header answer = request->command.header;
@@ -244,7 +244,8 @@ static bool send_request(struct nt_actor *self, uint64_t number, struct request 
 		forget(self, number);
 		return true;
 	}
-	command->id = paxos->requests.first_id + number;
+	command->life = paxos->life;
+	command->id = number;
 	command->ballot = paxos->promised;
 	if (paxos->role == RKV_LEADING
 		    ? rkv_execute(self, command, self->server)

@@ -103,7 +103,7 @@ struct rkv_lookup {
 
 /* Starts each of the journal's records, and the last one holds. Entries follow. */
 struct rkv_vote {
-	uint64_t promised, first_request_id;
+	uint64_t promised;
 	uint64_t chosen, stored; /* slots */
 	uint32_t entry_bytes;
 	uint8_t is_voter, must_sync, unused[2];
