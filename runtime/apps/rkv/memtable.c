@@ -85,7 +85,9 @@ static int freeze(struct nt_actor *self, struct rkv_memtable *table)
 /* The timer ends the wait, so the message may be put off meanwhile. */
 static int freeze_if_full(struct nt_actor *self, struct rkv_memtable *table)
 {
-	if (NT_MAX(table->active.bytes, table->logged_bytes) < rkv_conf_of(self)->memtable_bytes)
+	/* The tables take only a list whose mark is new, which a preloaded one is not. */
+	if (!table->logged_bytes ||
+	    NT_MAX(table->active.bytes, table->logged_bytes) < rkv_conf_of(self)->memtable_bytes)
 		return 0;
 	return has_frozen(table) ? -EAGAIN : freeze(self, table);
 }
@@ -95,7 +97,7 @@ static int apply(struct nt_actor *self, const struct nt_message *message)
 	struct rkv_memtable *table = self->state;
 	struct rkv_span span = rkv_span_of(message);
 	const struct rkv_entry *entry;
-	int err = table->applied.slot ? freeze_if_full(self, table) : 0;
+	int err = freeze_if_full(self, table);
 
 	while (!err && (entry = rkv_take_entry(&span))) {
 		if (entry->mark.slot <= table->applied.slot)

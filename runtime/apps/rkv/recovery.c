@@ -174,6 +174,7 @@ void rkv_on_tell(struct nt_actor *self, unsigned from, const struct rkv_note *no
 	if (note->ballot == paxos->promised)
 		paxos->vote_slot = NT_MAX(paxos->vote_slot, note->last);
 	paxos->peers[from].has_told = true;
+	paxos->peers[from].told_chosen = note->chosen;
 	paxos->knows_others = paxos->peers[third].has_told;
 	if (!paxos->knows_others)
 		return;
@@ -184,10 +185,10 @@ void rkv_on_tell(struct nt_actor *self, unsigned from, const struct rkv_note *no
 		paxos->elect_ns = self->now_ns + self->server * rkv_conf_of(self)->lease_ns;
 		paxos->beat_ns = self->now_ns;
 		paxos->beat_gap_ns = 0;
-	} else if (note->chosen > 1 && rkv_conf_of(self)->serves) {
-		nt_run_announce(
-			self->local,
-			"shard %u has lost its files or is new, and votes once it has caught up",
-			rkv_shard_of(self));
+	} else if (NT_MAX(note->chosen, paxos->peers[third].told_chosen) > 1 &&
+		   rkv_conf_of(self)->serves) {
+		nt_run_announce(self->local,
+				"shard %u has no files, and votes once a leader has caught it up",
+				rkv_shard_of(self));
 	}
 }

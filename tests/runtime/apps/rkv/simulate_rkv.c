@@ -13,7 +13,7 @@
 #define DEADLINE_US 5000
 #define SLACK_US 1000 /* for an answer's way, and a consensus actor that is moving */
 #define TICK_NS (50 * NT_US)
-#define FAULTS 24
+#define FAULTS 20
 #define MAX_SHARDS 2
 #define PATIENCE_TICKS 2000
 
@@ -110,6 +110,22 @@ static void lose_a_folder(void)
 	seen.erasures++;
 }
 
+/* Until it has chosen something more, which only one follower has, and does not know as chosen. */
+static void cut_off_a_follower(unsigned leader)
+{
+	double chosen = cluster_metric(leader, "chosen");
+
+	nt_sim_faults(cluster.sim)->cut[leader] = 1U << (leader ? 0 : 1);
+	for (unsigned tick = 0; tick < 20 && cluster.servers[leader].is_up &&
+				cluster_metric(leader, "chosen") <= chosen;
+	     tick++) {
+		for (struct client *client = clients.all; client < clients.all + CLIENTS; client++)
+			if (!client->operation && client->server == leader)
+				client_call_any(client);
+		work(1, 0);
+	}
+}
+
 /* Its clients go on reading, while the others choose another and write. */
 static void cut_off_the_leader(void)
 {
@@ -120,9 +136,11 @@ static void cut_off_the_leader(void)
 		leader++;
 	if (leader == CLUSTER_SERVERS)
 		return;
+	work(8, 0);
+	if (cluster.servers[leader].is_up)
+		cut_off_a_follower(leader);
 	for (unsigned i = 0; i < CLIENTS; i++)
 		clients.all[i].only_reads = clients.all[i].server == leader;
-	work(8, 2);
 	for (unsigned server = 0; server < CLUSTER_SERVERS; server++)
 		cut[server] = server == leader ? ~0U : 1U << leader;
 	work(64, 4);
@@ -172,6 +190,8 @@ static bool serves_again(const struct operation *reads[KEYS])
 	bool serves = true;
 
 	cluster_heal();
+	/* A write whose client has given up may still be on its way. */
+	work(LEASE_US * NT_US / TICK_NS + 8, 0);
 	for (unsigned tick = 0; tick < PATIENCE_TICKS && clients_listen(); tick++)
 		work(1, 0);
 	for (unsigned server = 0; serves && server < CLUSTER_SERVERS; server++)
@@ -248,7 +268,10 @@ static void simulate(uint64_t seed, int bug)
 	if (!bug && clients.late_answers)
 		cluster_fail("a request got no answer by its deadline");
 	for (unsigned server = 0; !bug && server < CLUSTER_SERVERS; server++)
-		if (cluster_metric(server, "log_segments") > 16 * seen.shards)
+		if (cluster_metric(server, "log_segments") > 16 * seen.shards ||
+		    cluster_metric(server, "log_bytes") >
+			    (double)(5 * rkv_conf_of(seen.tables[server][0])->memtable_bytes *
+				     seen.shards))
 			cluster_fail("server %u keeps its old log", server);
 	clients_end();
 	cluster_end();

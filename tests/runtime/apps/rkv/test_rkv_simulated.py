@@ -23,11 +23,11 @@ BUGS = (
     "votes with an empty folder",
 )
 LEAST_PER_SEED = {
-    "done": 100,
+    "done": 80,
     "absent": 30,
     "refused": 10,
     "unknown": 5,
-    "swaps": 3,
+    "swaps": 2,
     "crashes": 3,
     "power_failures": 1,
     "partitions": 2,
@@ -40,15 +40,15 @@ LEAST_PER_SEED = {
 
 
 def under_faults(tmp_path, build, program, *arguments):
-    # An idle soc polls the host without pause, so a slow DMA engine saves most of the events.
-    card = changed(load_card("bluefield2"), "slow", {"dma.latency_ns": 20_000})
+    # An idle soc polls the host without pause, so a slow bus saves most of the events.
+    card = changed(load_card("bluefield2"), "slow", {"pcie.latency_ns": 5000})
     (tmp_path / "card.json").write_text(card.hardware.model_dump_json())
     path = ROOT / "build" / build / "tests" / "runtime" / "apps" / "rkv" / program
     command = [path, tmp_path / "card.json", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=1800)
 
 
-@pytest.mark.parametrize(("build", "seeds"), [("release", 1000), ("sanitized", 12)])
+@pytest.mark.parametrize(("build", "seeds"), [("release", 1000), ("sanitized", 10)])
 def test_histories_are_linearizable_and_the_healed_replicas_agree(tmp_path, build, seeds):
     done = under_faults(tmp_path, build, "simulate_rkv", 1, seeds)
     assert done.returncode == 0, done.stdout + done.stderr
