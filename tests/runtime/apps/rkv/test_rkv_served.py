@@ -248,15 +248,15 @@ def test_acknowledged_writes_outlive_all_processes_and_the_service_its_leader(tm
     offer_the_tests_build(tmp_path)
     options, acknowledged = ("--data", tmp_path / "data", "--memory-mib", 4), {}
     with ThreadPoolExecutor(6) as pool, Service(cache, *options) as service:
-        for n, address in enumerate(service.addresses() * 2):
+        addresses = service.addresses()
+        for n, address in enumerate(addresses * 2):
             pool.submit(write_until_cut_off, address, b"w%d" % n, acknowledged)
         wait_for(lambda: len(acknowledged) > 400)
         assert len(service.programs()) == 9
         kill(service.programs())
-    assert list((tmp_path / "data").glob("server*/shard0/tables/table-*"))
-
-    with Service(cache, *options) as service:
-        addresses = service.addresses()
+        assert list((tmp_path / "data").glob("server*/shard0/tables/table-*"))
+        service.hear("is back on", 3)
+        await_service(addresses[0])
         with client(addresses[0]) as file:
             assert get(file, *acknowledged) == acknowledged
             leader = stats(file)["shard0:leader"]
@@ -265,7 +265,7 @@ def test_acknowledged_writes_outlive_all_processes_and_the_service_its_leader(tm
         kill(victims)
         with client(addresses[leader % 3]) as file:
             wait_for(lambda: put(file, b"meanwhile", b"served") == STORED)
-        service.hear(f"server {leader} is back on {addresses[leader - 1]}")
+        service.hear(f"server {leader} is back on {addresses[leader - 1]}", 2)
         await_service(addresses[leader - 1])
         with client(addresses[leader - 1]) as file:
             assert get(file, b"meanwhile") == {b"meanwhile": b"served"}

@@ -4,11 +4,11 @@ import json
 import subprocess
 
 import pytest
-from command import assert_refused, nictune
 from simulations import card_testbed, simulate
 
 from nictune.harness.apps.options import Options
 from nictune.harness.apps.rkv import Rkv, value_bytes
+from nictune.harness.errors import InputError
 from nictune.harness.paths import ROOT
 from nictune.harness.sim.cards import changed, load_card
 from nictune.harness.testbeds.servers import with_servers
@@ -116,7 +116,14 @@ def test_a_value_fills_its_frame(frame_bytes):
     assert 42 + 8 + len(answer) == frame_bytes
 
 
-def test_options_past_the_limits_are_refused():
-    assert_refused(nictune("run", "rkv", "--memory-mib", 257), "at most 256")
-    assert_refused(nictune("run", "rkv", "--size", 1443), "at most 1442")
-    assert_refused(nictune("run", "rkv", "--data", "here"), "rkv without --listen")
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"memory_mib": 257}, "at most 256"),
+        ({"size": 1443}, "at most 1442"),
+        ({"data": ROOT}, "rkv without --listen"),
+    ],
+)
+def test_options_past_the_limits_are_refused(options, words):
+    with pytest.raises(InputError, match=words):
+        Rkv(Options(**options))
