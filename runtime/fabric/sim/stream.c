@@ -73,7 +73,7 @@ static int stream_accept(struct nt_fabric *fabric, int number)
 	return stream;
 }
 
-static void stream_close(struct nt_fabric *fabric, int number)
+static void discard(struct nt_fabric *fabric, int number)
 {
 	struct handle *handle = find(fabric, number),
 		      *peer = handle ? find(fabric, handle->peer) : NULL;
@@ -85,6 +85,14 @@ static void stream_close(struct nt_fabric *fabric, int number)
 	sim_table_remove(table_of(fabric), (uint64_t)number);
 	free(handle->data);
 	free(handle);
+}
+
+/* A listener hangs up on those whom it has not accepted. */
+static void stream_close(struct nt_fabric *fabric, int number)
+{
+	for (int waiting; (waiting = stream_accept(fabric, number)) >= 0;)
+		discard(fabric, waiting);
+	discard(fabric, number);
 }
 
 static int stream_connect(struct nt_fabric *fabric, const char *address)
