@@ -88,7 +88,10 @@ static bool read_more(struct line_gate *gate, unsigned index)
 
 	connection->in_len += count > 0 ? (size_t)count : 0;
 	connection->is_readable = count > 0;
-	connection->has_ended = count <= 0 && count != -EAGAIN;
+	connection->has_ended = count == 0;
+	/* The start of a line that broke off may mean something else than the whole. */
+	if (count < 0 && count != -EAGAIN)
+		hang_up(gate, connection);
 	return count != -EAGAIN;
 }
 

@@ -25,7 +25,7 @@ static bool needs_quotes(const uint8_t *value, size_t len)
 	for (size_t i = 0; i < len; i++)
 		needs |= is_control(value[i]) | (value[i] == ' ') | (value[i] == '"') |
 			 (value[i] == ';') | (value[i] == '\\');
-	return needs;
+	return needs || memmem(value, len, TXN_NO_BREAK_SPACE, 2);
 }
 
 /* As a command would take it. */

@@ -7,7 +7,8 @@
 #include "items.h"
 
 #define TXN_MAX_COMMANDS 32
-#define TXN_NUMBER_BYTES 20 /* of the longest 64-bit number in decimal */
+#define TXN_NUMBER_BYTES 20	      /* of the longest 64-bit number in decimal */
+#define TXN_NO_BREAK_SPACE "\xc2\xa0" /* looks like a space, so only quotes may hold one */
 #define TXN_ERROR_BYTES 200
 #define TXN_MAX_WRITES_BYTES                                                                       \
 	(NT_MAX_LINE_BYTES + TXN_MAX_COMMANDS * (sizeof(struct txn_item) + TXN_NUMBER_BYTES + 8))

@@ -1,3 +1,5 @@
+# The tests build these again, with planted bugs.
+txn_protocol = files('logger.c', 'recovery.c', 'transaction.c', 'txn.c')
 txn_sources = files(
   'checkpointer.c',
   'coordinator.c',
@@ -5,17 +7,13 @@ txn_sources = files(
   'evaluate.c',
   'files.c',
   'load.c',
-  'logger.c',
   'parse.c',
   'participant.c',
-  'recovery.c',
   'segments.c',
   'store.c',
   'table.c',
-  'transaction.c',
-  'txn.c',
 )
-txn_library = static_library('txn', txn_sources, dependencies: runtime)
+txn_library = static_library('txn', txn_protocol, txn_sources, dependencies: runtime)
 apps += {
   'txn': executable(
     'nictune-txn',

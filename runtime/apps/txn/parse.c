@@ -60,6 +60,12 @@ __attribute__((format(printf, 2, 3))) static bool refuse(struct parser *parser, 
 	return false;
 }
 
+static bool refuse_line(char *error, const char *why)
+{
+	snprintf(error, TXN_ERROR_BYTES, "ERROR the line %s", why);
+	return false;
+}
+
 static bool refuse_word(struct parser *parser, struct txn_text word, const char *what)
 {
 	char shown[SHOWN_BYTES + 1] = {0};
@@ -152,10 +158,14 @@ static bool read_word(struct parser *parser, const struct form *form, struct txn
 		return refuse(parser, "write %s", form->usage);
 	if (*parser->next == '"' && !read_quoted(parser))
 		return false;
+
+	const uint8_t *bare = parser->next;
+
 	while (!ends_word(parser))
 		parser->bytes[parser->used++] = *parser->next++;
 	word->len = parser->used - word->at;
-	return true;
+	return !memmem(bare, (size_t)(parser->next - bare), TXN_NO_BREAK_SPACE, 2) ||
+	       refuse(parser, "it has a no-break space: write a plain one, or use quotes");
 }
 
 static bool is_word(const struct parser *parser, struct txn_text word, const char *text)
@@ -265,12 +275,17 @@ bool txn_parse(const uint8_t *line, size_t len, struct txn_program *program, uin
 
 	program->command_count = program->key_count = 0;
 	if (len > NT_MAX_LINE_BYTES)
-		return refuse(&parser, "the line is too long");
+		return refuse_line(error, "is too long");
+	if (memchr(line, 0, len))
+		return refuse_line(error,
+				   "has a zero byte: send UTF-8, not UTF-16, or write \"\\x00\"");
+	if (len && memchr(line, '\r', len - 1))
+		return refuse_line(error, "has a CR within it: end lines with LF or CRLF");
 	if (len >= 3 && memcmp(line, BYTE_ORDER_MARK, 3) == 0)
 		parser.next += 3;
 	do {
 		if (has_word(&parser) && !read_command(&parser))
 			return false;
 	} while (next_byte(&parser) == ';');
-	return program->command_count || refuse(&parser, "write " COMMANDS);
+	return program->command_count || refuse_line(error, "is empty: write " COMMANDS);
 }

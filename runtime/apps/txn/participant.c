@@ -280,6 +280,7 @@ static int report(struct nt_actor *self, struct nt_run *run)
 	nt_run_metric(run, "store_bytes", (double)own->store.used_bytes);
 	nt_run_metric(run, "lock_holders", own->held);
 	nt_run_metric(run, "recoveries", (double)own->recoveries);
+	nt_run_metric(run, "loaded_keys", (double)own->loaded_keys);
 	nt_run_metric(run, "replayed_writes", (double)own->replayed_writes);
 	return 0;
 }

@@ -38,7 +38,7 @@ struct participant {
 		unsigned awaited_holds;
 	} dump;
 
-	uint64_t recoveries, replayed_writes;
+	uint64_t recoveries, loaded_keys, replayed_writes;
 };
 
 /* participant.c */

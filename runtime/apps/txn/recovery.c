@@ -112,6 +112,7 @@ static int restore(struct nt_actor *self, struct txn_items items)
 
 	for (const struct txn_item *item; (item = txn_items_next(&items));) {
 		own->clock = NT_MAX(own->clock, item->version);
+		own->loaded_keys += own->stage == TXN_LOADING;
 		own->replayed_writes += own->stage == TXN_REPLAYING;
 		if (own->stage == TXN_ERASING)
 			txn_store_erase(self, &own->store, item);

@@ -23,6 +23,7 @@ static int begin_next(struct txn_segments *segments)
 	if (!err)
 		err = nt_log_rename(&segments->writer, name_of(head.segment, name));
 	segments->last += !err;
+	segments->is_last_empty = true;
 	return err;
 }
 
@@ -30,6 +31,7 @@ int txn_segments_append(struct txn_segments *segments, const void *items, size_t
 {
 	int err = txn_file_append(&segments->writer, items, len);
 
+	segments->is_last_empty = false;
 	if (err || segments->writer.bytes < txn_segment_bytes(segments->conf))
 		return err;
 	err = txn_file_seal(&segments->writer);
@@ -58,6 +60,9 @@ static int read_file(struct txn_segments *segments, uint64_t number, struct txn_
 
 int txn_segments_read(struct txn_segments *segments, uint64_t number, struct txn_reading *reading)
 {
+	if (number == segments->last && segments->is_last_empty)
+		return 0;
+
 	int err = number == segments->last ? nt_log_sync(&segments->writer) : 0;
 
 	if (!err)

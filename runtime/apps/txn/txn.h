@@ -157,7 +157,7 @@ static inline struct txn_items txn_items_after(const struct nt_message *message,
 	return (struct txn_items){message->data + head_bytes, message->len - head_bytes};
 }
 
-uint64_t txn_hash(const void *data, size_t len, uint64_t seed);
+uint64_t txn_hash(const void *data, size_t len, uint64_t seed) __attribute__((nonnull));
 
 /* Data folders depend on this, so it must never change. */
 unsigned txn_part_of(const struct txn_conf *conf, const void *key, size_t len);
