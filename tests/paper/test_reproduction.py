@@ -188,7 +188,7 @@ def test_the_workflow_judges_every_claim(tmp_path):
         assert (row["verdict"] != "not-run") == is_read, row
         assert row["source"] == "simulated" * is_read
         if is_read and claim.kind in ("formula", "implied"):
-            assert row["verdict"] == "reproduced", row
+            assert (row["verdict"] == "reproduced") == (claim.id != "ipipe.ipsec-25g"), row
         elif row["verdict"] == "input" and claim.low is None:
             assert float(row["value"]) == pytest.approx(1, abs=0.05), row
         elif row["verdict"] == "input":

@@ -72,9 +72,12 @@ static bool applies(const struct rule *rule, uint8_t version)
 	return !rule->version || rule->version == version;
 }
 
-static void release(void *acl)
+static void release(void *arg)
 {
-	rte_acl_free(acl);
+	struct classifier *self = arg;
+
+	while (self->part_count)
+		rte_acl_free(self->parts[--self->part_count]);
 }
 
 /* The library does not tell the size of its tries. */
@@ -89,38 +92,71 @@ static size_t heap_bytes(void)
 	return bytes;
 }
 
+static unsigned words_of(uint8_t version)
+{
+	return version == 4 ? 1 : 4;
+}
+
+/* Of that version's next `count` rules from `*next` on. */
+static int add_part(struct classifier *self, const struct rules *rules, uint8_t version,
+		    unsigned *next, unsigned count, size_t max_bytes)
+{
+	struct rte_acl_config config = {.num_categories = CATEGORIES, .max_size = max_bytes};
+	char name[RTE_ACL_NAMESIZE];
+	int err = 0;
+
+	lay_out(&config, words_of(version));
+	snprintf(name, sizeof(name), "firewall%u.%u", version, self->part_count);
+
+	struct rte_acl_ctx *acl = rte_acl_create(&(struct rte_acl_param){
+		name, SOCKET_ID_ANY, RTE_ACL_RULE_SZ(config.num_fields), count});
+
+	if (!acl)
+		return -ENOMEM;
+	self->parts[self->part_count++] = acl;
+	for (; !err && count; ++*next) {
+		struct acl_rule rule = translate(rules, *next, words_of(version));
+
+		if (applies(&rules->all[*next], version)) {
+			err = rte_acl_add_rules(acl, (const struct rte_acl_rule *)&rule, 1);
+			count--;
+		}
+	}
+	return err ? err : rte_acl_build(acl, &config);
+}
+
+static int build(struct classifier *self, const struct rules *rules, uint8_t version,
+		 unsigned count, unsigned parts)
+{
+	unsigned each = NT_ROUND_UP(count, parts) / parts, next = 0;
+	int err = 0;
+
+	release(self);
+	for (unsigned done = 0; !err && done < count; done += each)
+		err = add_part(self, rules, version, &next, NT_MIN(each, count - done),
+			       MAX_TRIE_BYTES / parts);
+	return err;
+}
+
+/* Tries grow faster than the number of rules that overlap, so several small ones take less. */
 int classifier_open(struct nt_run *run, const struct rules *rules, uint8_t version,
 		    struct classifier *out)
 {
-	struct rte_acl_config config = {.num_categories = CATEGORIES, .max_size = MAX_TRIE_BYTES};
-	unsigned words = version == 4 ? 1 : 4, count = 0;
-	char name[RTE_ACL_NAMESIZE];
+	size_t before_bytes = heap_bytes();
+	unsigned count = 0;
+	int err = nt_run_defer(run, release, out);
 
+	if (err)
+		return err;
 	for (unsigned i = 0; i < rules->count; i++)
 		count += applies(&rules->all[i], version);
-	if (!count)
-		return 0;
-	lay_out(&config, words);
-	snprintf(name, sizeof(name), "firewall%u", version);
-	out->key_bytes = 1 + 4 * (2 * words + 1);
-	out->acl = rte_acl_create(&(struct rte_acl_param){
-		name, SOCKET_ID_ANY, RTE_ACL_RULE_SZ(config.num_fields), count});
-
-	int err = out->acl ? nt_run_defer(run, release, out->acl) : -ENOMEM;
-	size_t before_bytes = heap_bytes();
-
-	for (unsigned i = 0; !err && i < rules->count; i++) {
-		struct acl_rule rule = translate(rules, i, words);
-
-		if (applies(&rules->all[i], version))
-			err = rte_acl_add_rules(out->acl, (const struct rte_acl_rule *)&rule, 1);
-	}
-	if (!err)
-		err = rte_acl_build(out->acl, &config);
-	if (err)
-		return nt_fail(run->error, -ENOMEM,
-			       "the IPv%u rules overlap in too many ways for %d MiB of tries: %s",
-			       version, (int)(MAX_TRIE_BYTES / NT_MIB), strerror(-err));
+	for (unsigned parts = 1; (err = build(out, rules, version, count, parts)); parts *= 16)
+		if (parts == MAX_PARTS)
+			return nt_fail(
+				run->error, -ENOMEM,
+				"the IPv%u rules overlap in too many ways for %d MiB of tries: %s",
+				version, (int)(MAX_TRIE_BYTES / NT_MIB), strerror(-err));
+	out->key_bytes = 1 + 4 * (2 * words_of(version) + 1);
 	out->bytes = heap_bytes() - before_bytes;
 	return 0;
 }
@@ -130,14 +166,18 @@ void classifier_match(const struct classifier *self, struct nt_fabric *fabric,
 {
 	uint32_t found[NT_MAX_BURST][RTE_ACL_RESULTS_MULTIPLIER];
 
-	if (!self->acl || !count) {
-		memset(numbers, 0, count * sizeof(*numbers));
-		return;
+	memset(numbers, 0, count * sizeof(*numbers));
+	for (unsigned part = 0, open = count; open && part < self->part_count; part++) {
+		rte_acl_classify(self->parts[part], (const uint8_t **)flows, found[0], count,
+				 RTE_ACL_RESULTS_MULTIPLIER);
+		for (unsigned i = 0; i < count; i++) {
+			if (numbers[i])
+				continue;
+			numbers[i] =
+				found[i][flows[i]->has_ports ? ALL_RULES : RULES_WITHOUT_PORTS];
+			open -= numbers[i] != 0;
+		}
+		nt_work(fabric, NT_WORK_INSTRUCTIONS, count * self->key_bytes * STEP_INSTRUCTIONS);
+		nt_touch(fabric, self->bytes, count * self->key_bytes);
 	}
-	rte_acl_classify(self->acl, (const uint8_t **)flows, found[0], count,
-			 RTE_ACL_RESULTS_MULTIPLIER);
-	for (unsigned i = 0; i < count; i++)
-		numbers[i] = found[i][flows[i]->has_ports ? ALL_RULES : RULES_WITHOUT_PORTS];
-	nt_work(fabric, NT_WORK_INSTRUCTIONS, count * self->key_bytes * STEP_INSTRUCTIONS);
-	nt_touch(fabric, self->bytes, count * self->key_bytes);
 }

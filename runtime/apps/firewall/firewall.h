@@ -41,9 +41,13 @@ int rules_open(struct nt_run *run, struct rules *out);
 /* Whether it can match only packets that have ports. */
 bool rule_needs_ports(const struct rule *rule);
 
+#define MAX_PARTS 256
+
 /* DPDK's tries for one IP version. They are only read, so all actors share them. */
 struct classifier {
-	struct rte_acl_ctx *acl; /* NULL without any rule */
+	/* Each has a stretch of the rules, in order. One is enough unless they overlap a lot. */
+	struct rte_acl_ctx *parts[MAX_PARTS];
+	unsigned part_count;
 	size_t bytes;
 	unsigned key_bytes;
 };

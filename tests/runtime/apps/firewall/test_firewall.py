@@ -138,6 +138,23 @@ def test_random_rules_agree_with_a_linear_matcher(tmp_path, count, looseness):
     assert min(seen[verdict] for verdict in ("allowed", "denied", "unmatched")) >= 10
 
 
+def test_so_do_8k_that_overlap_too_much_for_one_set_of_tries(tmp_path):
+    rng = random.Random(1)
+
+    def rule():
+        networks = (ip_network((rng.getrandbits(32), rng.randint(2, 24)), False) for _ in "sd")
+        ports = (range(*sorted(rng.sample(ALL_PORTS, 2))) for _ in "sd")
+        return Rule(rng.choice(("allow", "deny")), rng.choice((6, 17)), (*networks,), (*ports,))
+
+    def flow():
+        addresses = (ip_address(rng.getrandbits(32)) for _ in "sd")
+        return Flow(rng.choice((6, 17)), (*addresses,), (*rng.sample(ALL_PORTS, 2),))
+
+    rules, flows = [rule() for _ in range(8192)], [flow() for _ in range(200)]
+    seen = assert_agrees(tmp_path, rules, flows, records_of(frame_of(rng, one) for one in flows))
+    assert min(seen[verdict] for verdict in ("allowed", "denied", "unmatched")) >= 10
+
+
 def flow_by_scapy(frame):
     layer = Ether(frame).payload
     while isinstance(layer, Dot1Q):
