@@ -219,7 +219,5 @@ executable('nictune-guard', 'guard/guard.c', install: true)
 
 # Each of these defines NAME_library and adds its program to `apps`.
 foreach name : ['analytics', 'capture', 'firewall', 'ipsec', 'rkv', 'txn']
-  if import('fs').is_file('apps' / name / 'meson.build')
-    subdir('apps' / name)
-  endif
+  subdir('apps' / name)
 endforeach

@@ -96,8 +96,6 @@ foreach name, program : {'probe': probe, 'replicate': apps['replicate']}
   )
 endforeach
 
-foreach name : ['analytics', 'capture', 'firewall', 'ipsec', 'rkv', 'txn']
-  if import('fs').is_file('runtime/apps' / name / 'meson.build')
-    subdir('runtime/apps' / name)
-  endif
+foreach name : ['analytics', 'capture', 'ipsec', 'rkv', 'txn']
+  subdir('runtime/apps' / name)
 endforeach
