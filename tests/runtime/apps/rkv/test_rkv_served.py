@@ -3,6 +3,7 @@
 import itertools
 import re
 import shutil
+import signal
 import socket
 import threading
 import time
@@ -124,6 +125,35 @@ def test_every_replica_speaks_all_of_kvs_protocol(tmp_path):
             check_largest(two, three)
             check_expiry((one, two, three))
             assert {"curr_connections", "shard0:leader", "shard1:chosen"} < stats(three).keys()
+
+
+def test_the_largest_values_cross_between_actors_that_keep_moving(tmp_path):
+    def write_and_read(number, address):
+        with client(address) as file:
+            for turn in range(3):
+                value = bytes([8 * turn + number]) * MIB
+                assert put(file, b"%d" % number, value[1:]) == STORED
+                assert ask(file, b"append %d 0 0 1\r\n%s\r\n" % (number, value[:1])) == STORED
+                assert get(file, b"%d" % number) == {b"%d" % number: value}
+
+    keys = {"memtable_kib": 2048, "move_every_us": 200_000, "deadline_us": 60_000_000}
+    with servers(tmp_path, **keys) as nodes, ThreadPoolExecutor(6) as pool:
+        list(pool.map(write_and_read, range(6), addresses_of(nodes) * 2))
+
+
+def test_without_a_majority_each_request_gets_one_error_and_the_connection_lasts(tmp_path):
+    with servers(tmp_path, lease_us=400_000, deadline_us=500_000) as nodes:
+        address = addresses_of(nodes)[0]
+        others = [nodes.processes[name] for name in ("soc2", "soc3")]
+        with client(address) as file:
+            for process in others:
+                process.send_signal(signal.SIGSTOP)
+            assert put(file, b"a", b"1").startswith(b"SERVER_ERROR no majority")
+            answers = ask(file, b"get a b c\r\nversion\r\n", 2).splitlines()
+            assert [line.split()[0] for line in answers] == [b"SERVER_ERROR", b"VERSION"]
+            for process in others:
+                process.send_signal(signal.SIGCONT)
+            wait_for(lambda: put(file, b"a", b"2") == STORED)
 
 
 def write_sample(data):

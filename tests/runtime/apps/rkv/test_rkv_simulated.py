@@ -72,7 +72,7 @@ def under_load(keys=(), build="release", **options):
 
 
 def test_the_load_scales_over_the_cores_and_hits_need_no_other_node():
-    one, eight = (under_load(threads=n, seconds=0.003) for n in (1, 8))
+    one, eight = (under_load(threads=n, seconds=0.003, static=True) for n in (1, 8))
     assert eight["client"]["mops"] > 6 * one["client"]["mops"]
     assert eight["soc"]["shards_led"] == eight["soc"]["elections"] == 8
     reads = under_load({"set_percent": 0}, threads=2, seconds=0.003, static=True)
