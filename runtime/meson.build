@@ -25,6 +25,7 @@ runtime_library = static_library(
     'accel/accel.c',
     'actors/bridge.c',
     'actors/courier.c',
+    'actors/credit.c',
     'actors/drr.c',
     'actors/groups.c',
     'actors/heap.c',

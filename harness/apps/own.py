@@ -44,6 +44,8 @@ class OwnApp(ActorApp):
 
     def check(self, choice: Choice) -> None:
         """Other nodes compile it themselves, since their processors may differ."""
+        if choice.is_inventory and self.options.data and not self.options.data.is_absolute():
+            raise InputError("--data is on the nodes, so give a whole path")
         if choice.is_here and "program" not in self._files:
             self._files = {"program": build_own_app(self.path, builds_dir())}
 

@@ -12,7 +12,7 @@ from nictune.harness.apps.app import App
 from nictune.harness.apps.serve import serve
 from nictune.harness.doctor.checkup import insist_on_health
 from nictune.harness.doctor.visit import Visit
-from nictune.harness.errors import InputError, NictuneError
+from nictune.harness.errors import InputError, NictuneError, say
 from nictune.harness.files import FORMAT, read_document
 from nictune.harness.jobs import Job, Outcome
 from nictune.harness.launch import Launch, run_to_end
@@ -21,6 +21,8 @@ from nictune.harness.testbed import Testbed
 from nictune.harness.testbeds.choice import Choice
 from nictune.harness.testbeds.servers import with_servers
 from nictune.models.settings import Tuning
+
+REMOVAL = ", and was removed"  # runtime/actors/watchdog.c
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,14 @@ def runtime_form(tuning: Tuning) -> str:
     return f'{{"format": {FORMAT}, {tuning.model_dump_json(include={"settings"})[1:]}'
 
 
+def _tell_news(launch: Launch) -> None:
+    """An actor that is gone explains whatever else went wrong."""
+    for text in (text for job in launch.jobs for text in launch.journal(job).news()):
+        if text.endswith(REMOVAL):
+            raise NictuneError(text)
+        say(text)
+
+
 def run_jobs_of(
     app: App, testbed: Testbed, jobs: list[Job], tuning: str | None, title: str
 ) -> list[Outcome]:
@@ -95,10 +105,10 @@ def run_jobs_of(
         launch = Launch(testbed, jobs, Path(scratch), tuning, files=files, has_telemetry=True)
         try:
             run_to_end(launch, title)
-        finally:
-            # An actor that is gone explains whatever else went wrong.
-            if news := [text for job in jobs for text in launch.journal(job).news()]:
-                raise NictuneError(news[0])
+        except NictuneError:
+            _tell_news(launch)
+            raise
+        _tell_news(launch)
         return [outcome for job in jobs for outcome in launch.journal(job).outcomes(job)]
 
 

@@ -4,6 +4,7 @@ import secrets
 import socket
 import time
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from nictune.harness.stopping import catching_stop_signals, owner_is_gone
 from nictune.harness.testbed import Testbed
 from nictune.harness.testbeds.servers import servers_apart, with_servers
 
-MAX_FAILURES = 5  # of one server within
+MAX_RESTARTS = 5  # of one server within
 FAILURE_MEMORY_S = 120
 ACTOR_FAILURE = ": the actor "  # runtime/actors/watchdog.c
 MESH_PORT_OFFSET = 10  # from the control port
@@ -29,6 +30,7 @@ class Server:
     task: Task
     folder: Path
     deployment: Deployment | None = None
+    ending: Future[str | None] | None = None  # gives its failure
     starts: int = 0
     is_listening: bool = False
     news_told: int = 0
@@ -87,6 +89,8 @@ class _Keeper:
         # With the job's seed, this makes the key by which the servers know each other.
         self.secret = secrets.token_hex(32)
         self.has_served = False
+        # A hung node takes longer to give up than the other servers' leases last.
+        self.closer = ThreadPoolExecutor(len(servers))
 
     def start(self, server: Server) -> None:
         job = Job(name=self.app.name, program=self.app.name, seed=1, groups=[[server.task]])
@@ -125,22 +129,24 @@ class _Keeper:
         server.failed_at_s.append(now_s)
         if not self.has_served or (len(self.servers) == 1 and ACTOR_FAILURE not in failure):
             raise NictuneError(failure)
-        if len(server.failed_at_s) < MAX_FAILURES:
+        if len(server.failed_at_s) <= MAX_RESTARTS:
             say(f"{server.title} is restarting: {failure}")
             self.start(server)
             return
-        say(f"{server.title} has failed {MAX_FAILURES} times in a row, and stays down: {failure}")
-        if not any(one.deployment for one in self.servers):
+        say(f"{server.title} has restarted {MAX_RESTARTS} times, and stays down: {failure}")
+        if not any(one.deployment or one.ending for one in self.servers):
             raise NictuneError(failure)
 
     def tick(self) -> None:
         for server in self.servers:
+            if (ending := server.ending) and ending.done():
+                server.ending = None
+                self.restart(server, ending.result() or "it has ended by itself")
             if not (deployment := server.deployment):
                 continue
             self.listen_to(server, deployment)
             if deployment.has_ended():
-                server.deployment = None
-                self.restart(server, deployment.close() or "it has ended by itself")
+                server.deployment, server.ending = None, self.closer.submit(deployment.close)
             else:
                 deployment.keep_alive()
         if not self.has_served and all(one.is_listening for one in self.servers):
@@ -163,4 +169,5 @@ def serve(app: App, cards: Sequence[Testbed], scratch: Path, tuning: str | None)
                 deployment.end()
             for deployment in running:
                 deployment.close()
+            keeper.closer.shutdown()
     say(f"{app.title} has stopped")

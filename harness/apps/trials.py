@@ -16,7 +16,7 @@ APP_SETTINGS = (*THRESHOLDS, "scheduler.mailbox_thresh", "port.burst", "channel.
 
 # The scheduler moves an actor at most every 5 ms, and must have settled before the window.
 WARMUP_US = {"simulated": 20_000, "real": 60_000}
-WINDOW_US = {"simulated": 4_000, "real": 60_000}
+WINDOW_US = {"simulated": 12_000, "real": 60_000}
 
 
 @dataclass(frozen=True)

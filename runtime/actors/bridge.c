@@ -10,24 +10,24 @@
 /* A frame that is short of a batch waits for more only while they keep coming, and this long. */
 #define MAX_HOLD_NS (10 * NT_US)
 
-/* The channel's frames are never so short as to split a message's header. */
-static int begin_message(struct context *context, const struct nt_fragment *fragment)
+/* The channel's frames are never so short as to split a header, or a notice of credit. */
+static int begin_message(struct bridge *bridge, const struct nt_fragment *fragment)
 {
-	struct bridge *bridge = context->self.state;
 	struct nt_message header = {.to = UINT16_MAX};
 
 	if (fragment->len >= sizeof(header))
 		memcpy(&header, fragment->data, sizeof(header));
+	if (header.kind == CREDIT && nt_credits_hear(&bridge->credits, bridge->side, fragment))
+		return 0;
 
 	const struct actor *receiver = nt_message_route(bridge->side, &header);
 
-	if (!receiver || GLANCE(receiver->place) == AWAY ||
-	    fragment->total != sizeof(header) + header.len)
-		return nt_fail(bridge->side->run->error, -EBADMSG,
-			       "the channel carried a malformed message");
-	if (!is_behind(receiver))
-		bridge->receiving = nt_pool_take(&context->pool, header.len);
-	return bridge->receiving ? 0 : -EAGAIN;
+	if (receiver && GLANCE(receiver->place) != AWAY &&
+	    fragment->total == sizeof(header) + header.len)
+		bridge->receiving = nt_credit_redeem(&bridge->credits, receiver, header.len);
+	return bridge->receiving ? 0
+				 : nt_fail(bridge->side->run->error, -EBADMSG,
+					   "the channel carried a malformed message");
 }
 
 static int receive_fragment(struct context *context)
@@ -37,8 +37,10 @@ static int receive_fragment(struct context *context)
 	int err = nt_channel_peek(bridge->channel, &fragment);
 
 	if (!err && !bridge->receiving)
-		err = begin_message(context, &fragment);
-	if (err)
+		err = begin_message(bridge, &fragment);
+	if (!err && !bridge->receiving)
+		nt_channel_consume(bridge->channel);
+	if (err || !bridge->receiving)
 		return err;
 	memcpy((uint8_t *)bridge->receiving + fragment.offset, fragment.data, fragment.len);
 	nt_work(context->self.fabric, NT_WORK_COPY, fragment.len);
@@ -69,11 +71,15 @@ static int send_for(struct bridge *bridge, struct actor *actor, int max)
 	for (; count < max && (envelope = mailbox_peek(&actor->mailbox)); count++) {
 		struct nt_message *message = message_in(envelope);
 
+		/* A notice of credit calls for it again. */
+		if (!nt_credit_allows(&bridge->credits, actor, message->len))
+			return count;
 		bridge->sending = actor;
 		if (nt_channel_send(bridge->channel, message,
 				    (uint32_t)sizeof(*message) + message->len))
 			break;
 		bridge->sending = NULL;
+		nt_credit_spend(&bridge->credits, actor, message->len);
 		mailbox_take(&actor->mailbox);
 		nt_message_discard(message);
 		bridge->sent++;
@@ -99,8 +105,10 @@ static int send(struct bridge *bridge, uint64_t now_ns)
 {
 	int count = bridge->sending ? send_for(bridge, bridge->sending, 1) : 0;
 
-	for (struct actor *actor;
-	     count < MESSAGES_PER_STEP && !bridge->sending && (actor = next_with_mail(bridge));)
+	if (!bridge->sending)
+		count += nt_credits_grant(&bridge->credits, bridge->side, bridge->channel);
+	for (struct actor *actor; count < MESSAGES_PER_STEP && !bridge->sending &&
+				  !bridge->credits.is_sending && (actor = next_with_mail(bridge));)
 		if (GLANCE(actor->place) == AWAY)
 			count += send_for(bridge, actor, MESSAGES_PER_ACTOR);
 	if (count && !bridge->held_since_ns) {
@@ -143,6 +151,8 @@ static int attach(struct nt_actor *self, struct nt_run *run)
 	int err = nt_run_channel(run, 0, &bridge->channel, &bridge->dma);
 
 	bridge->side = context_of(self)->actor->side;
+	if (!err)
+		err = nt_credits_open(&bridge->credits, bridge->side);
 	return err ? err : nt_migration_open(bridge, run);
 }
 

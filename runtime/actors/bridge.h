@@ -2,6 +2,7 @@
 #ifndef NICTUNE_ACTORS_BRIDGE_H
 #define NICTUNE_ACTORS_BRIDGE_H
 
+#include "credit.h"
 #include "migration.h"
 
 struct bridge {
@@ -13,6 +14,7 @@ struct bridge {
 	struct nt_message *receiving;
 	uint64_t held_since_ns;	 /* 0 unless a frame is open */
 	uint64_t sent, received; /* whole messages */
+	struct credits credits;
 	struct migration migration;
 };
 

@@ -43,16 +43,41 @@ static struct envelope *take_all(envelope_stack *stack)
 	return atomic_load(stack) ? atomic_exchange(stack, NULL) : NULL;
 }
 
-/* What came back is used first: it is in the cache, and fresh memory costs nothing until used. */
-struct nt_message *nt_pool_take(struct pool *pool, uint32_t len)
+unsigned nt_size_class(uint32_t len)
 {
 	unsigned i = 0;
 
 	while (len > classes[i].max_len)
 		i++;
+	return i;
+}
 
-	struct envelope *envelope =
-		pool->classes[i].free ? pool->classes[i].free : take_all(&pool->returned[i]);
+unsigned nt_class_count(unsigned class)
+{
+	return classes[class].count;
+}
+
+void nt_pool_reclaim(struct pool *pool, unsigned class)
+{
+	for (struct envelope *one = take_all(&pool->returned[class]), *next; one; one = next) {
+		next = one->next;
+		one->next = pool->classes[class].free;
+		pool->classes[class].free = one;
+		pool->classes[class].reclaimed++;
+	}
+}
+
+/* What came back is used first: it is in the cache, and fresh memory costs nothing until used. */
+struct nt_message *nt_pool_take(struct pool *pool, uint32_t len)
+{
+	unsigned i = nt_size_class(len);
+
+	if (!pool->classes[i].free && pool->counts)
+		nt_pool_reclaim(pool, i);
+	else if (!pool->classes[i].free)
+		pool->classes[i].free = take_all(&pool->returned[i]);
+
+	struct envelope *envelope = pool->classes[i].free;
 
 	if (envelope) {
 		pool->classes[i].free = envelope->next;
@@ -86,7 +111,31 @@ void nt_mailbox_gather(struct mailbox *mailbox)
 		older = one->next;
 		one->next = reversed;
 		reversed = one;
+		mailbox->replies += message_in(one)->kind == REPLY;
 	}
 	*(list->first ? &list->last->next : &list->first) = reversed;
 	list->last = newest;
+}
+
+bool nt_mailbox_prefer_reply(struct mailbox *mailbox)
+{
+	struct envelope_list *list = &mailbox->oldest;
+
+	nt_mailbox_gather(mailbox);
+	if (!mailbox->replies || message_in(list->first)->kind == REPLY)
+		return false;
+
+	bool has_earlier[NT_MAX_ACTORS] = {0};
+
+	for (struct envelope *before = list->first, *one; (one = before->next); before = one) {
+		has_earlier[message_in(before)->from] = true;
+		if (message_in(one)->kind != REPLY || has_earlier[message_in(one)->from])
+			continue;
+		before->next = one->next;
+		list->last = list->last == one ? before : list->last;
+		one->next = list->first;
+		list->first = one;
+		return true;
+	}
+	return false;
 }

@@ -6,6 +6,14 @@
 
 #define SIZE_CLASSES 4
 
+/* A message's `kind`. */
+enum kind {
+	PLAIN,
+	REPLY,
+	OBJECT,
+	CREDIT /* from one bridge to the other */
+};
+
 /* Many push onto it, and one takes all that it holds. */
 typedef _Atomic(struct envelope *) envelope_stack;
 
@@ -53,12 +61,21 @@ struct pool {
 	struct {
 		uint8_t *fresh, *end;
 		struct envelope *free;
+		uint64_t reclaimed; /* in all, where the pool counts */
 	} classes[SIZE_CLASSES];
+	bool counts;
 	envelope_stack returned[SIZE_CLASSES] __attribute__((aligned(64)));
 };
 
 int nt_pool_open(struct nt_run *run, struct pool *pool);
 struct nt_message *nt_pool_take(struct pool *pool, uint32_t len);
+
+/* A message's class, and how many of that a pool has. */
+unsigned nt_size_class(uint32_t len);
+unsigned nt_class_count(unsigned class);
+
+/* For a pool that counts: brings `reclaimed` up to date. */
+void nt_pool_reclaim(struct pool *pool, unsigned class);
 
 /* Anyone may put, and whoever holds the actor may do the rest. */
 struct mailbox {
@@ -68,12 +85,16 @@ struct mailbox {
 	atomic_ulong put;
 	struct envelope_list oldest __attribute__((aligned(64)));
 	atomic_ulong taken;
+	unsigned replies; /* in `oldest` */
 };
 
 void nt_mailbox_put(struct mailbox *mailbox, struct envelope *envelope);
 
 /* Brings all that was put into `oldest`. */
 void nt_mailbox_gather(struct mailbox *mailbox);
+
+/* Unless the first is a reply: brings forward one that is the first of another sender's. */
+bool nt_mailbox_prefer_reply(struct mailbox *mailbox);
 
 /* The first, or NULL. */
 static inline struct envelope *mailbox_peek(struct mailbox *mailbox)
@@ -89,6 +110,7 @@ static inline struct envelope *mailbox_take(struct mailbox *mailbox)
 	atomic_store_explicit(&mailbox->taken,
 			      atomic_load_explicit(&mailbox->taken, memory_order_relaxed) + 1,
 			      memory_order_release);
+	mailbox->replies -= message_in(mailbox->oldest.first)->kind == REPLY;
 	return list_take(&mailbox->oldest);
 }
 

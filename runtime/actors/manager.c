@@ -43,6 +43,25 @@ static void average_latency(struct manager *manager, double weight)
 					      : 0;
 }
 
+/* It is in no handler, so the watchdog cannot see it. */
+static void note_if_stuck(const struct manager *manager, struct actor *actor, double served)
+{
+	const struct side *side = manager->side;
+	uint64_t *since_ns = &actor->stats.stuck_since_ns, limit_ms = side->tuning->watchdog_ms;
+
+	if (served > 0 || !GLANCE(actor->is_put_off)) {
+		*since_ns = 0;
+	} else if (!*since_ns) {
+		*since_ns = manager->ticked_ns;
+	} else if (*since_ns != NT_NEVER && manager->ticked_ns - *since_ns > limit_ms * NT_MS) {
+		nt_run_announce(side->run,
+				"the actor %s has put off one message for %llu ms; do actors wait "
+				"for each other?",
+				actor->def->name, (unsigned long long)limit_ms);
+		*since_ns = NT_NEVER;
+	}
+}
+
 static void average_loads(struct manager *manager, double elapsed_ns, double weight)
 {
 	struct side *side = manager->side;
@@ -60,6 +79,7 @@ static void average_loads(struct manager *manager, double elapsed_ns, double wei
 		struct actor_stats *stats = &side->actors[id].stats;
 		double served = rise(&stats->served_at_tick, (double)GLANCE(stats->served));
 
+		note_if_stuck(manager, &side->actors[id], served);
 		RAISE(stats->rate_per_ns,
 		      weight * (served / elapsed_ns - GLANCE(stats->rate_per_ns)));
 	}
@@ -70,9 +90,8 @@ static void note_window(struct manager *manager)
 {
 	uint64_t age_ns = manager->ticked_ns - manager->started_ns;
 
-	if (age_ns < manager->warmup_ns ||
-	    (age_ns > manager->warmup_ns + manager->window_ns &&
-	     manager->last.time_ns > manager->first.time_ns))
+	if (age_ns < manager->warmup_ns || (age_ns > manager->warmup_ns + manager->window_ns &&
+					    manager->last.time_ns > manager->first.time_ns))
 		return;
 	manager->last.time_ns = manager->ticked_ns;
 	manager->last.busy_ns = manager->busy_ns[FCFS] + manager->busy_ns[DRR];

@@ -9,7 +9,7 @@ struct actor *nt_message_route(struct side *side, const struct nt_message *messa
 {
 	if (message->to >= side->app_actor_count || message->from >= side->app_actor_count ||
 	    message->len > NT_MAX_MESSAGE_BYTES || message->to_server >= side->servers ||
-	    message->from_server >= side->servers)
+	    message->from_server >= side->servers || message->kind >= CREDIT)
 		return NULL;
 
 	struct actor *actor =
@@ -17,19 +17,22 @@ struct actor *nt_message_route(struct side *side, const struct nt_message *messa
 				      ? message->to
 				      : side->app_actor_count + message->to % side->lanes];
 
-	if (message->is_object && !nt_can_take_object(actor, message->len))
+	if (message->kind == OBJECT && !nt_can_take_object(actor, message->len))
 		return NULL;
 	return GLANCE(actor->place) == ABSENT ? NULL : actor;
 }
 
-struct nt_message *nt_message_new_to(struct nt_actor *self, unsigned server, unsigned to,
-				     uint32_t len)
+static struct nt_message *reserve(struct nt_actor *self, unsigned server, unsigned to, uint32_t len,
+				  enum kind kind)
 {
 	struct context *context = context_of(self);
 	struct side *side = context->actor->side;
-	const struct nt_message header = {(uint16_t)NT_MIN(to, UINT16_MAX), (uint16_t)self->id, len,
+	const struct nt_message header = {(uint16_t)NT_MIN(to, UINT16_MAX),
+					  (uint16_t)self->id,
+					  len,
 					  .from_server = (uint8_t)self->server,
-					  .to_server = (uint8_t)NT_MIN(server, UINT8_MAX)};
+					  .to_server = (uint8_t)NT_MIN(server, UINT8_MAX),
+					  .kind = kind};
 	const struct actor *receiver = context->worker ? nt_message_route(side, &header) : NULL;
 
 	if (!receiver) {
@@ -39,11 +42,18 @@ struct nt_message *nt_message_new_to(struct nt_actor *self, unsigned server, uns
 		return NULL;
 	}
 
-	struct nt_message *message = is_behind(receiver) ? NULL : nt_pool_take(&context->pool, len);
+	struct nt_message *message =
+		kind != REPLY && is_behind(receiver) ? NULL : nt_pool_take(&context->pool, len);
 
 	if (message)
 		*message = header;
 	return message;
+}
+
+struct nt_message *nt_message_new_to(struct nt_actor *self, unsigned server, unsigned to,
+				     uint32_t len)
+{
+	return reserve(self, server, to, len, PLAIN);
 }
 
 struct nt_message *nt_message_new(struct nt_actor *self, unsigned to, uint32_t len)
@@ -65,8 +75,7 @@ void nt_message_send(struct nt_actor *self, struct nt_message *message)
 int nt_reply(struct nt_actor *self, const struct nt_message *request, const void *data,
 	     uint32_t len)
 {
-	struct nt_message *reply =
-		nt_message_new_to(self, request->from_server, request->from, len);
+	struct nt_message *reply = reserve(self, request->from_server, request->from, len, REPLY);
 
 	if (!reply)
 		return -EAGAIN;

@@ -12,8 +12,8 @@
  *   forward  its mailbox, CLEAN (messages sent) ->   lets it have its messages to itself
  *
  * So from its start on the target, no other sender has messages for it on both sides, and their
- * order cannot change. These notes have a channel of their own, since a full mailbox can block the
- * other. Until STARTED, either side may give up with ABORT, and the actor stays where it was.
+ * order cannot change. These notes have a channel of their own, so that pages never delay messages.
+ * Until STARTED, either side may give up with ABORT, and the actor stays where it was.
  */
 #ifndef NICTUNE_ACTORS_MIGRATION_H
 #define NICTUNE_ACTORS_MIGRATION_H

@@ -160,6 +160,11 @@ static bool drain(struct migration *migration)
 	if (taken < migration->marks[actor->id] || !nt_migration_hold(migration) ||
 	    atomic_load(&actor->running))
 		return false;
+	/* Replies may have passed some of those that it had to serve. */
+	if (!actor->def->concurrent && (migration->marks[actor->id] = drain_mark(actor))) {
+		nt_migration_let_go(migration);
+		return true;
+	}
 	atomic_store(&actor->place, HELD);
 	for (unsigned id = 0; id < side->actor_count; id++)
 		migration->marks[id] = atomic_load(&side->actors[id].mailbox.put);

@@ -118,7 +118,7 @@ int nt_object_give(struct nt_actor *self, nt_object object, unsigned to, uint64_
 		return -EAGAIN;
 	memcpy(message->data, data, len);
 	message->tag = tag;
-	message->is_object = true;
+	message->kind = OBJECT;
 	nt_message_send(self, message);
 	return nt_object_free(self, object);
 }

@@ -121,6 +121,8 @@ static struct nt_packet *make_room(struct actor *actor)
 {
 	struct actor_port *own = actor->port;
 
+	if (!own)
+		return NULL;
 	if (own->tx_count >= own->burst)
 		nt_actor_port_transmit(actor);
 	return own->tx_count < TX_BACKLOG ? &own->tx[own->tx_count] : NULL;
@@ -140,9 +142,9 @@ uint8_t *nt_actor_frame(struct nt_actor *self, uint32_t len)
 int nt_actor_forward(struct nt_actor *self, const struct nt_packet *packet)
 {
 	struct actor_port *own = context_of(self)->actor->port;
-	size_t index = ((uintptr_t)packet - (uintptr_t)own->rx) / sizeof(*packet);
+	size_t index = own ? ((uintptr_t)packet - (uintptr_t)own->rx) / sizeof(*packet) : 0;
 
-	if (index < own->rx_first || index >= own->rx_end || own->is_forwarded[index])
+	if (!own || index < own->rx_first || index >= own->rx_end || own->is_forwarded[index])
 		return -EINVAL;
 
 	struct nt_packet *place = make_room(context_of(self)->actor);
@@ -157,5 +159,7 @@ int nt_actor_forward(struct nt_actor *self, const struct nt_packet *packet)
 
 const struct nt_port *nt_actor_port(const struct nt_actor *self)
 {
-	return context_of(self)->actor->port->port;
+	const struct actor_port *own = context_of(self)->actor->port;
+
+	return own ? own->port : NULL;
 }

@@ -74,6 +74,7 @@ struct actor_stats {
 	struct moments cost, latency;
 	_Atomic double request_bytes, rate_per_ns;
 	double served_at_tick;
+	uint64_t stuck_since_ns;    /* 0 unless it has put off a message, and served none since */
 	_Atomic double soc_cost_ns; /* as of when it last left the soc, or 0 */
 	atomic_ulong moves, object_bytes;
 };
@@ -106,7 +107,7 @@ struct actor {
 	struct envelope_list parked;
 
 	atomic_uint poller; /* the worker that last polled it */
-	bool is_done;
+	bool is_done, ran_timer;
 	struct actor_port *port;
 	struct nt_accel *accels[MAX_ACCELS];
 	unsigned accel_count;
@@ -143,7 +144,7 @@ struct worker {
 
 	/* Where it is in its round of run queues and polls. */
 	unsigned part, next_retry, queue_turns, next_poll;
-	bool has_found_work;
+	bool has_found_work, has_served_any;
 	uint64_t now_ns, step_end_ns, queue_end_ns;
 
 	int err; /* from a call that cannot return it */

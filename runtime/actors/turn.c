@@ -136,7 +136,7 @@ static int handle(struct context *context, const struct nt_message *message)
 	nt_handler_begins(actor);
 	if (!message)
 		err = actor->def->on_timer ? actor->def->on_timer(&context->self) : 0;
-	else if (message->is_object)
+	else if (message->kind == OBJECT)
 		err = nt_object_receive(&context->self, message);
 	else if (actor->def->on_message)
 		err = actor->def->on_message(&context->self, message);
@@ -157,6 +157,20 @@ static void share(struct worker *worker, struct actor *actor)
 	nt_release(actor);
 }
 
+static int put_off(struct context *context, struct envelope *envelope, enum group group)
+{
+	struct actor *actor = context->actor;
+	bool has_reply = !actor->def->concurrent && nt_mailbox_prefer_reply(&actor->mailbox);
+
+	if (actor->def->concurrent)
+		nt_mailbox_put(&actor->mailbox, envelope);
+	if (GLANCE(actor->is_put_off) == has_reply)
+		atomic_store(&actor->is_put_off, !has_reply);
+	/* An upgrade meanwhile has not counted a message that was out of the mailbox. */
+	atomic_fetch_add(&actor->owed, group == FCFS || actor->def->concurrent);
+	return has_reply || context->worker->sent.first ? NT_BUSY : NT_IDLE;
+}
+
 static int serve_message(struct context *context, struct envelope *envelope, enum group group)
 {
 	struct worker *worker = context->worker;
@@ -168,14 +182,10 @@ static int serve_message(struct context *context, struct envelope *envelope, enu
 	int err = handle(context, message_in(envelope));
 
 	worker->in_hand = NULL;
-	if (GLANCE(actor->is_put_off) != (err == -EAGAIN))
-		atomic_store(&actor->is_put_off, err == -EAGAIN);
-	if (err == -EAGAIN) {
-		if (actor->def->concurrent)
-			nt_mailbox_put(&actor->mailbox, envelope);
-		atomic_fetch_add(&actor->owed, group == FCFS);
-		return worker->sent.first ? NT_BUSY : NT_IDLE;
-	}
+	if (err == -EAGAIN)
+		return put_off(context, envelope, group);
+	if (GLANCE(actor->is_put_off))
+		atomic_store(&actor->is_put_off, false);
 	if (!actor->def->concurrent)
 		mailbox_take(&actor->mailbox);
 	if (actor->port && !mailbox_peek(&actor->mailbox) && !GLANCE(actor->is_removed))
@@ -189,7 +199,10 @@ static int serve(struct context *context, enum group group)
 {
 	struct actor *actor = context->actor;
 
-	if (atomic_load(&actor->timer_ns) != TIMER_DUE)
+	/* A timer that is always due takes turns with the messages. */
+	actor->ran_timer = atomic_load(&actor->timer_ns) == TIMER_DUE &&
+			   !(actor->ran_timer && actor->mailbox.oldest.first);
+	if (!actor->ran_timer)
 		return serve_message(context, actor->mailbox.oldest.first, group);
 	atomic_store(&actor->timer_ns, NT_NEVER);
 	set_clock(context, actor->due_ns);

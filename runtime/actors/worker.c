@@ -22,26 +22,41 @@ static bool serves_drr(const struct worker *worker)
 	return GLANCE(side->drr_actors) && (!GLANCE(side->drr_cores) || !is_fcfs(worker));
 }
 
-/* Drivers come first, also when the time is up: their messages are answers that wait to leave. */
-static struct actor *next_in_line(struct worker *worker)
+static struct actor *next_ordinary(struct worker *worker)
 {
 	struct side *side = worker->side;
+	struct actor *actor = worker->again;
 
-	nt_turn_end(worker);
-
-	struct actor *actor = nt_ticket_take(side, side->urgent);
-
-	if (actor || worker->now_ns >= worker->queue_end_ns)
-		return actor;
-	if ((actor = worker->again)) {
-		worker->again = NULL;
-		return actor;
-	}
-	if (is_fcfs(worker) && (actor = nt_ticket_take(side, side->reminders)))
+	worker->again = NULL;
+	worker->has_served_any |= !actor || !actor->drives;
+	if (actor || (is_fcfs(worker) && (actor = nt_ticket_take(side, side->reminders))))
 		return actor;
 	return is_fcfs(worker) || !side->fabric->has_shared_queue
 		       ? nt_ticket_take(side, worker->tickets)
 		       : NULL;
+}
+
+/*
+ * Drivers come first, also when the time is up: their messages are answers that wait to leave. But
+ * each round has a turn for another actor.
+ */
+static struct actor *next_in_line(struct worker *worker)
+{
+	bool is_late = worker->now_ns >= worker->queue_end_ns;
+	bool is_overdue =
+		!worker->has_served_any && (is_late || worker->queue_turns > QUEUE_TURNS / 2);
+
+	nt_turn_end(worker);
+	if (is_overdue && worker->again && worker->again->drives) {
+		nt_ticket_remind(worker->again);
+		worker->again = NULL;
+	}
+
+	struct actor *actor = is_overdue ? next_ordinary(worker) : NULL;
+
+	if (!actor)
+		actor = nt_ticket_take(worker->side, worker->side->urgent);
+	return actor || is_late ? actor : next_ordinary(worker);
 }
 
 static void note(struct worker *worker, int progress)
@@ -147,7 +162,7 @@ static int end_round(struct worker *worker)
 	bool was_busy = worker->has_found_work || worker->again;
 
 	worker->part = worker->next_retry = worker->queue_turns = worker->next_poll = 0;
-	worker->has_found_work = false;
+	worker->has_found_work = worker->has_served_any = false;
 	if (side->is_finite && worker->index == 0 && !atomic_load(&side->run_enders))
 		return NT_DONE;
 	if (!was_busy)

@@ -122,7 +122,8 @@ def test_every_setting_rests_on_measurements_and_is_verified(tuned):
     assert set(settings) == set(SETTINGS)
     unmeasured = {name for name, choice in settings.items() if choice["basis"] == "default"}
     need_rdma = (*RDMA_SETTINGS, *PLAN_SETTINGS, "min_range")
-    assert unmeasured == {n for n in SETTINGS if n.startswith(need_rdma)}
+    by_choice = ("scheduler.hysteresis", "scheduler.busy_share", "scheduler.mailbox", "watchdog")
+    assert unmeasured == {n for n in SETTINGS if n.startswith((*need_rdma, *by_choice))}
     verification = load(tuned, folder.VERIFICATION)
     assert verification["settings"] == {name: choice["value"] for name, choice in settings.items()}
     assert {check["app"] for check in verification["checks"]} == {"kv", "replicate"}

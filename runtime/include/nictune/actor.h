@@ -26,7 +26,7 @@ struct nt_message {
 	uint64_t tag; /* the sender's to choose, like `type` */
 	uint8_t type;
 	uint8_t from_server, to_server;
-	uint8_t is_object; /* the runtime's */
+	uint8_t kind; /* the runtime's */
 	uint32_t unused;
 	uint8_t data[];
 };
@@ -65,7 +65,7 @@ struct nt_actor_def {
 	/* For nt_object_give(). The object is now this actor's, and the message has no data. */
 	int (*on_object)(struct nt_actor *self, const struct nt_message *message, nt_object object);
 	int (*on_timer)(struct nt_actor *self);
-	/* After the run, where it then is. */
+	/* After the run, where it then is, unless it is just changing sides. */
 	int (*report)(struct nt_actor *self, struct nt_run *run);
 
 	/*
@@ -117,14 +117,18 @@ struct nt_message *nt_message_new_to(struct nt_actor *self, unsigned server, uns
 void nt_message_send(struct nt_actor *self, struct nt_message *message);
 void nt_message_discard(struct nt_message *message);
 
-/* Sends `data` back to where `request` came from, with its tag and type. 0 or -EAGAIN. */
+/*
+ * Sends `data` back to where `request` came from, with its tag and type. 0 or -EAGAIN. A reply
+ * enters a full mailbox, and passes other senders' messages that are put off, so that an actor
+ * that waits to send more requests still gets the answers to its last.
+ */
 int nt_reply(struct nt_actor *self, const struct nt_message *request, const void *data,
 	     uint32_t len);
 
 /* Calls `on_timer` once, that long after `now_ns`. It replaces any earlier; NT_NEVER sets none. */
 void nt_actor_set_timer(struct nt_actor *self, uint64_t delay_ns);
 
-/* The actor's port, for its addresses. */
+/* The actor's port, for its addresses, or NULL. Without one, the next two always fail. */
 const struct nt_port *nt_actor_port(const struct nt_actor *self);
 
 /* Queues a frame to fill before the next call. NULL: the port is behind, so try again later. */

@@ -89,8 +89,19 @@ static int hear(struct nt_actor *self, const struct nt_message *message)
 		return fail(self, "a message is lost, repeated or out of order");
 	if (!is_filled(message->data, message->len, (uint8_t)message->tag))
 		return fail(self, "a message has changed");
-	if (nt_rng_below(&state->rng, 3))
+	/* Replies share their sender's numbers, and so must keep their place among its messages. */
+	if (message->from != self->id && message->from != ECHO && !gossip.falls_silent &&
+	    nt_rng_below(&state->rng, 8) == 0) {
+		struct nt_message request = *message;
+
+		request.tag = state->sent[message->from];
+		if (nt_reply(self, &request, NULL, 0) == 0) {
+			state->sent[message->from]++;
+			gossip.sent++;
+		}
+	} else if (nt_rng_below(&state->rng, 3)) {
 		say_something(self);
+	}
 	gossip.heard++;
 	return keep_time(self);
 }

@@ -223,6 +223,153 @@ static void a_flood_leaves_room_for_answers_and_the_run_waits_for_all(void **sta
 	release_side(soc);
 }
 
+/* Large messages, of which a sender has only four, along a line of actors. */
+#define LARGE_BYTES 100000
+#define LAPS 200
+
+static struct {
+	unsigned started, finished, turns;
+} line;
+
+static int start_lap(struct nt_actor *self)
+{
+	struct nt_message *message = line.started < LAPS ? nt_message_new(self, 1, 8) : NULL;
+
+	if (message)
+		nt_message_send(self, message);
+	line.started += message != NULL;
+	return message != NULL;
+}
+
+static int pass_on(struct nt_actor *self, const struct nt_message *request)
+{
+	struct nt_message *message = NULL;
+
+	if (request->from > self->id || !self->arg) {
+		line.finished++;
+		return 0;
+	}
+	if (!(message = nt_message_new(self, self->id + 1, LARGE_BYTES)))
+		return -EAGAIN;
+	nt_message_send(self, message);
+	return 0;
+}
+
+static int pass_on_slowly(struct nt_actor *self, const struct nt_message *request)
+{
+	return ++line.turns % 20 ? -EAGAIN : pass_on(self, request);
+}
+
+static int send_back(struct nt_actor *self, const struct nt_message *request)
+{
+	return nt_reply(self, request, request->data, request->len);
+}
+
+static int prepare_call(struct nt_run *run)
+{
+	static const struct nt_actor_def defs[] = {
+		{"starter", NT_SOC, .poll = start_lap},
+		{"caller", NT_SOC, .arg = "passes", .on_message = pass_on},
+		{"callee", NT_HOST, .on_message = send_back},
+	};
+
+	return nt_actors_prepare(run, defs, NT_COUNT(defs));
+}
+
+static int prepare_zigzag(struct nt_run *run)
+{
+	static const struct nt_actor_def defs[] = {
+		{"starter", NT_SOC, .poll = start_lap},
+		{"a", NT_SOC, .arg = "passes", .on_message = pass_on},
+		{"b", NT_HOST, .arg = "passes", .on_message = pass_on},
+		{"c", NT_SOC, .arg = "passes", .on_message = pass_on_slowly},
+		{"d", NT_HOST, .on_message = pass_on},
+	};
+
+	return nt_actors_prepare(run, defs, NT_COUNT(defs));
+}
+
+static void finish_laps(nt_prepare_fn prepare_line)
+{
+	static const char task[] =
+		"{\"threads\": 1, \"settings\": {\"dma_min_bytes.soc-host.dma_read\":"
+		" null, \"dma_min_bytes.soc-host.dma_write\": null}}";
+
+	memset(&line, 0, sizeof(line));
+	host = prepare_side(NT_HOST, task, prepare_line);
+	soc = prepare_side(NT_SOC, task, prepare_line);
+	for (int steps = 0; line.finished < LAPS; steps++)
+		assert_true(steps < 200000 && step_side(soc) >= 0 && step_side(host) >= 0);
+	end();
+}
+
+static void replies_reach_a_caller_that_waits_to_call_again(void **state)
+{
+	finish_laps(prepare_call);
+}
+
+static void an_actor_that_is_behind_does_not_block_the_channel(void **state)
+{
+	finish_laps(prepare_zigzag);
+}
+
+/* Neither a timer that is always due nor a driver that keeps itself busy may starve the rest. */
+static int set_timer_again(struct nt_actor *self)
+{
+	nt_actor_set_timer(self, 0);
+	return 0;
+}
+
+static int set_timer_first(struct nt_actor *self, struct nt_run *run)
+{
+	return set_timer_again(self);
+}
+
+static int nudge_itself(struct nt_actor *self, const struct nt_message *unused)
+{
+	nt_message_send(self, nt_message_new(self, self->id, 0));
+	return 0;
+}
+
+static int nudge_once(struct nt_actor *self)
+{
+	return nudge_itself(self, NULL) + NT_DONE;
+}
+
+static int prepare_hogs(struct nt_run *run)
+{
+	static const struct nt_actor_def defs[] = {
+		{"starter", NT_SOC, .poll = start_lap},
+		{"ticker", NT_SOC, .init = set_timer_first, .on_timer = set_timer_again,
+		 .on_message = pass_on},
+		{"nudger", NT_SOC, .poll = nudge_once, .on_message = nudge_itself},
+	};
+
+	return nt_actors_prepare(run, defs, NT_COUNT(defs));
+}
+
+static void timers_and_drivers_leave_turns_for_messages(void **state)
+{
+	finish_laps(prepare_hogs);
+}
+
+static void an_actor_that_stays_stuck_is_named_once(void **state)
+{
+	hold_clock();
+	begin("{\"threads\": 1}", 2);
+	script.deaf[SOC_LISTENER] = true;
+	for (int i = 0; i < 500; i++, virtual_ns += 10 * NT_MS)
+		assert_true(step_side(soc) >= 0);
+
+	json_t *news = nt_run_news(soc);
+
+	assert_non_null(
+		strstr(json_string_value(news), "listener has put off one message for 2000 ms"));
+	assert_null(nt_run_news(soc));
+	json_decref(news);
+	end();
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -231,6 +378,10 @@ int main(void)
 		TEST(a_full_mailbox_holds_senders_back_and_loses_nothing),
 		TEST(workers_on_threads_agree),
 		TEST(a_flood_leaves_room_for_answers_and_the_run_waits_for_all),
+		TEST(replies_reach_a_caller_that_waits_to_call_again),
+		TEST(an_actor_that_is_behind_does_not_block_the_channel),
+		TEST(timers_and_drivers_leave_turns_for_messages),
+		TEST(an_actor_that_stays_stuck_is_named_once),
 		TEST(a_message_to_nobody_fails_the_run),
 	};
 

@@ -17,6 +17,6 @@ rm -rf work include lib
     echo "the build failed: $(grep -i -m 1 'error[: ]' build.log); see $PWD/build.log" >&2
     exit 1
 }
-mv work/installed/include work/installed/lib .
+find work/installed -mindepth 1 -maxdepth 1 ! -name bin -exec mv {} . \;
 mv work/installed/bin bin
 rm -rf work
