@@ -26,8 +26,8 @@ HOSTS = ("host", "host2")
 METHOD = (
     "The apps run as in the paper on three servers, or analytics on one, and wait for no disk. The "
     "baseline is the same actors on the host alone. A host's cores are the time that its workers "
-    "spend on work, without their idle polling. The baseline's are scaled to the offloaded rate, so "
-    "that both do the same work. Analytics draws its words from a Zipf distribution, rkv has "
+    "spend on work, without their idle polling. The baseline's are scaled to the offloaded rate, "
+    "so that both do the same work. Analytics draws its words from a Zipf distribution, rkv has "
     "100,000 keys and not a million, and no frame of rkv or txn is as small as 64 B, so those "
     "points use their smallest. The cost of our handlers and of the runtime is our own estimate of "
     "their instructions and memory accesses. Figure 17 rests wholly on that: it takes the "
@@ -151,6 +151,10 @@ MISSES = {
     "ipipe.saved-64": (
         "The paper's cores are all taken by forwarding 64 B packets. Our closed loop offers only "
         "what the app can serve, so actors stay on the soc at the rate that it reaches."
+    ),
+    "ipipe.saved-10g": (
+        "At its peak, our analytics overloads the soc, which pushes actors to the host. It then "
+        "saves under one core at 512 B and 1 KB, and lowers the mean of the three apps."
     ),
     "ipipe.per-core": (
         "Our rkv and txn leave the host almost nothing but their logs, so the ratio has a small "

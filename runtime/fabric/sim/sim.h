@@ -70,7 +70,7 @@ struct sim_node {
 
 	struct sim_server posts, dram, banks[SIM_MAX_BANKS], bank_groups[SIM_MAX_BANKS];
 	double cpu_pace;
-	uint64_t runtime_ps; /* of NT_WORK_OF_RUNTIME */
+	uint64_t runtime_ps;			  /* of NT_WORK_OF_RUNTIME */
 	struct sim_worker *workers[NT_MAX_CORES]; /* by core, or NULL */
 
 	struct sim_disk *disks;
