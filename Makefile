@@ -7,6 +7,9 @@ PYTHON_FOLDERS = harness models playbooks scripts tests src/nictune/__init__.py
 SNAKEFILES = Snakefile workflows
 
 TIDY_JOBS = $(addprefix tidy/,$(C_SOURCES))
+# How far clang's analyzer follows each function. This is its default, which takes 7 minutes of a
+# core. `make test` has no time for that, so run `make lint` too after changing C code.
+ANALYZER_NODES = 225000
 SIDE_BY_SIDE = --jobs=$(shell nproc) --output-sync=target --no-print-directory
 
 .PHONY: tune test setup setup-dev builds setup-arm test-c test-arm test-python test-guest \
@@ -20,7 +23,7 @@ tune: setup
 test:
 	@$(MAKE) $(SIDE_BY_SIDE) lint-text builds setup-arm
 	@$(MAKE) $(SIDE_BY_SIDE) --assume-old=setup-dev --assume-old=builds \
-		test-native test-guest test-c test-arm lint-c
+		test-native test-guest test-c test-arm lint-c ANALYZER_NODES=40000
 
 setup:
 	@scripts/setup.sh
@@ -89,7 +92,8 @@ lint-c: $(TIDY_JOBS)
 # thousands of others would take most of the time in every file that uses DPDK.
 $(TIDY_JOBS): tidy/%: build/release/build.ninja
 	@clang-tidy --quiet -p build/release --extra-arg=-fno-caret-diagnostics \
-		--extra-arg=-D__SCE__ $*
+		$(addprefix --extra-arg=,-D__SCE__ -Xclang -analyzer-config \
+			-Xclang max-nodes=$(ANALYZER_NODES)) $*
 
 format: setup-dev
 	ruff format $(PYTHON_FOLDERS)

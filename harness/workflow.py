@@ -129,7 +129,9 @@ def run_workflow(tune: Tune) -> None:
     config = [
         f"{name}={json.dumps(v, ensure_ascii=False)}" for name, v in values.items() if v != ""
     ]
-    command = [sys.executable, "-P", "-m", "snakemake", "tune", "--snakefile", SNAKEFILE]
+    # SIGINT is how we stop it, and a script's background jobs start with that signal ignored.
+    python = ["env", "--default-signal=INT", sys.executable, "-P"]
+    command = [*python, "-m", "snakemake", "tune", "--snakefile", SNAKEFILE]
     log = tune.run.path / "journal" / "snakemake.log"
     with tune.claimed(), log.open("w") as chatter, catching_stop_signals() as caught:
         snakemake = subprocess.Popen(

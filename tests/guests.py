@@ -119,7 +119,7 @@ class GuestNodes:
 
     def outcomes(self):
         endings = {name: self.wait(name) for name in self.processes}
-        assert endings == dict.fromkeys(endings, (0, ""))
+        assert endings == dict.fromkeys(endings, (0, "")), endings
         return list(self.journal().outcomes(self.job))
 
 

@@ -118,6 +118,14 @@ class ActorApp(App):
 class StoringApp(ActorApp):
     """One that keeps files when it serves. Under its built-in load, they go with the run."""
 
+    def __init__(self, options: Options):
+        super().__init__(options)
+        always = (*SCHEDULING, "memory_mib", "no_sync")
+        if options.listen:
+            options.allow_only(f"{self.name} --listen", *always, "listen", "data")
+        else:
+            options.allow_only(f"{self.name} without --listen", *always, *LOAD)
+
     def check(self, choice: Choice) -> None:
         data = self.options.data
         if self.options.listen and choice.is_inventory and not (data and data.is_absolute()):

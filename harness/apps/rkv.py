@@ -1,6 +1,6 @@
 """The replicated key-value store."""
 
-from nictune.harness.apps.app import LOAD, SCHEDULING, StoringApp
+from nictune.harness.apps.app import StoringApp
 from nictune.harness.apps.options import Options
 from nictune.harness.errors import InputError
 from nictune.harness.jobs import Task
@@ -34,11 +34,6 @@ class Rkv(StoringApp):
 
     def __init__(self, options: Options):
         super().__init__(options)
-        own = (*SCHEDULING, "memory_mib", "no_sync")
-        if options.listen:
-            options.allow_only("rkv --listen", *own, "listen", "data")
-        else:
-            options.allow_only("rkv without --listen", *own, *LOAD)
         if (options.memory_mib or 0) > MAX_MEMTABLE_MIB:
             raise InputError(f"rkv's memtable, --memory-mib, is at most {MAX_MEMTABLE_MIB}")
         if (options.size or 0) > MAX_FRAME_BYTES:

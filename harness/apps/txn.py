@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from nictune.harness.apps.app import LOAD, SCHEDULING, StoringApp
+from nictune.harness.apps.app import StoringApp
 from nictune.harness.apps.options import Options
 from nictune.harness.errors import InputError
 from nictune.harness.jobs import Outcome, Task
@@ -26,11 +26,6 @@ class Txn(StoringApp):
 
     def __init__(self, options: Options):
         super().__init__(options)
-        always = (*SCHEDULING, "memory_mib", "no_sync")
-        if options.listen:
-            options.allow_only("txn --listen", *always, "listen", "data")
-        else:
-            options.allow_only("txn without --listen", *always, *LOAD)
         self.store_bytes = (options.memory_mib or STORE_MIB) * MIB
         if self.store_bytes > MAX_STORE_MIB * MIB:
             raise InputError(f"--memory-mib is over the {MAX_STORE_MIB} that a participant holds")

@@ -20,6 +20,8 @@ PANEL_IN = (3.8, 2.9)
 MARKERS = "os^vDP*X"  # curves often coincide, and hollow shapes still show them all
 BAR_SHARE = 0.8
 BAR_LABEL_CHARACTERS = 6
+# What fits side by side in a panel. More is turned.
+LEVEL_BARS, LEVEL_CHARACTERS = 12, 48
 BYTE_AXES = ("size", "address range")
 
 
@@ -29,10 +31,20 @@ def _highest(panel: Panel) -> float:
     return max(combine([curve.get(x, 0.0) for curve in panel.curves.values()]) for x in xs)
 
 
+def _name_bars(axes: Axes, names: list[str]) -> None:
+    wrapped = [fill(name, BAR_LABEL_CHARACTERS, break_long_words=False) for name in names]
+    widest = max(len(line) for name in wrapped for line in name.split("\n"))
+    if widest * len(names) > LEVEL_CHARACTERS:
+        axes.set_xticks(range(len(names)), names, rotation=30, ha="right")
+    else:
+        axes.set_xticks(range(len(names)), wrapped)
+
+
 def _draw_bars(axes: Axes, panel: Panel, labels: list[str]) -> None:
     names = list(dict.fromkeys(x for curve in panel.curves.values() for x in curve))
     width = BAR_SHARE / (1 if panel.stacked else len(panel.curves))
     heights = dict.fromkeys(names, 0.0)
+    is_crowded = len(names) * len(panel.curves) > LEVEL_BARS
     for number, (label, curve) in enumerate(panel.curves.items()):
         shift = 0 if panel.stacked else (number + 0.5) * width - BAR_SHARE / 2
         places, below = [names.index(x) + shift for x in curve], [heights[x] for x in curve]
@@ -41,13 +53,10 @@ def _draw_bars(axes: Axes, panel: Panel, labels: list[str]) -> None:
         if panel.stacked:
             heights |= {x: heights[x] + y for x, y in curve.items()}
         else:
-            axes.bar_label(bars, fmt=short, fontsize=7)
+            axes.bar_label(bars, fmt=short, fontsize=7, padding=1, rotation=90 * is_crowded)
     for place, total in enumerate(heights.values() if panel.stacked else ()):
         axes.text(place, total, short(total), ha="center", va="bottom", fontsize=7)
-    axes.set_xticks(
-        range(len(names)),
-        [fill(str(name), BAR_LABEL_CHARACTERS, break_long_words=False) for name in names],
-    )
+    _name_bars(axes, [str(name) for name in names])
     axes.grid(axis="x", visible=False)
     axes.set_axisbelow(True)
 
@@ -77,7 +86,7 @@ def _draw(axes: Axes, panel: Panel, labels: list[str], source: str) -> None:
         axes.yaxis.set_minor_locator(NullLocator())
         axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{y:g}"))
     else:
-        axes.set_ylim(0, 1.1 * _highest(panel) or 1)
+        axes.set_ylim(0, (1.2 if has_names else 1.1) * _highest(panel) or 1)
     axes.set_title(panel.title, loc="left", fontsize=9)
     axes.set_title(source, loc="right", fontsize=8, color="#c43c00")
 

@@ -106,7 +106,7 @@ struct actor {
 	bool parks;
 	struct envelope_list parked;
 
-	atomic_uint poller; /* the worker that last polled it */
+	atomic_uint poller; /* the worker that had its last turn */
 	bool is_done, ran_timer;
 	struct actor_port *port;
 	struct nt_accel *accels[MAX_ACCELS];

@@ -84,6 +84,9 @@ static struct context *begin(struct worker *worker, struct actor *actor)
 
 	struct context *context = &actor->contexts[actor->def->concurrent ? worker->index : 0];
 
+	/* Any turn may use its devices, and a simulated one wakes the worker that last did. */
+	if (actor->drives && GLANCE(actor->poller) != worker->index)
+		POST(actor->poller, worker->index);
 	worker->held = actor;
 	worker->holds_claim = true;
 	context->worker = worker;
@@ -266,8 +269,6 @@ int nt_turn_poll(struct worker *worker, struct actor *actor)
 
 	if (!context)
 		return NT_IDLE;
-	if (GLANCE(actor->poller) != worker->index)
-		POST(actor->poller, worker->index);
 	if (GLANCE(actor->is_removed))
 		return NT_IDLE;
 

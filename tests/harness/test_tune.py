@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -126,7 +127,7 @@ def test_every_setting_rests_on_measurements_and_is_verified(tuned):
     assert unmeasured == {n for n in SETTINGS if n.startswith((*need_rdma, *by_choice))}
     verification = load(tuned, folder.VERIFICATION)
     assert verification["settings"] == {name: choice["value"] for name, choice in settings.items()}
-    assert {check["app"] for check in verification["checks"]} == {"kv", "replicate"}
+    assert {check["app"] for check in verification["checks"]} == {"kv", "replicate", "analytics"}
     assert all(c["low"] <= c["ratio"] <= c["high"] for c in verification["checks"])
     names = {finding["name"] for finding in load(tuned, folder.MODELS)["findings"]}
     assert {"base_latency_us", "peak_gbps", "headroom_us", "cache_bytes"} <= names
@@ -180,7 +181,9 @@ def test_tuning_again_keeps_the_old_results_and_a_killed_harness_leaves_nothing(
     for name in set(folder.RESULTS) - {folder.PARTIAL_MEASUREMENTS, folder.AUDIT}:
         assert (out / "history" / "1" / name).read_bytes() == (tuned["out"] / name).read_bytes()
 
-    tune = start("nictune", "tune", "--quick", "--out", out)
+    # As in the background of a script.
+    ignore_sigint = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
+    tune = start("nictune", "tune", "--quick", "--out", out, preexec_fn=ignore_sigint)
     await_measuring(out, 2)
     tune.terminate()
     assert tune.communicate(timeout=120)[0].endswith("nictune: interrupted\n")

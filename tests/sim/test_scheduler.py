@@ -8,6 +8,7 @@ from nodes import BUILDS
 from simulations import card_testbed, simulate
 
 from nictune.harness.paper.ipipe.migration import move_task
+from nictune.harness.paper.ipipe.running import SUBJECTS
 from nictune.harness.paths import ROOT
 from nictune.harness.sim.cards import load_card
 from nictune.harness.testbeds.servers import with_servers
@@ -116,3 +117,14 @@ def test_forced_moves_lose_repeat_and_reorder_nothing(tmp_path, card, build, see
     counts = json.loads(done.stdout)
     assert counts["migrations"] > 5 * seeds
     assert counts["messages"] > 1000 * seeds
+
+
+@pytest.mark.parametrize("app", SUBJECTS)
+@pytest.mark.parametrize("card", TAIL_THRESH_US)
+def test_a_request_to_an_idle_card_waits_for_no_sleeping_core(card, app):
+    """A core that nothing wakes looks again after 20 us, which would show in the mean."""
+    testbed = with_servers([card_testbed(card, noise=0)], 3)
+    rates = (20_000, 200_000)
+    tasks = [SUBJECTS[app].task(testbed, (1000, 8000), size=512, rate=rate) for rate in rates]
+    idle, busier = (one.metrics["client"] for one in simulate(testbed, app, tasks))
+    assert idle["latency_mean_us"] <= 1.1 * busier["latency_mean_us"]

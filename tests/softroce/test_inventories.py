@@ -173,6 +173,7 @@ def serving(inventory):
         while "listening" not in (line := server.stdout.readline()):
             assert line, lines
             lines.append(line)
+        assert "live statistics: on the-soc" in server.stdout.readline()
         yield server
     finally:
         server.terminate()

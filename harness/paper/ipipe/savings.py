@@ -152,10 +152,6 @@ MISSES = {
         "The paper's cores are all taken by forwarding 64 B packets. Our closed loop offers only "
         "what the app can serve, so actors stay on the soc at the rate that it reaches."
     ),
-    "ipipe.saved-10g": (
-        "At its peak, our analytics overloads the soc, which pushes actors to the host. It then "
-        "saves under one core at 512 B and 1 KB, and lowers the mean of the three apps."
-    ),
     "ipipe.per-core": (
         "Our rkv and txn leave the host almost nothing but their logs, so the ratio has a small "
         "divisor. The paper's offloaded apps keep a fourth of their host's work."

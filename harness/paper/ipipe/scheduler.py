@@ -127,10 +127,6 @@ MISSES = {
         "shortest tail for such even work. Likely, the paper's traces have a far longer tail than "
         "its two modes say. On our heavy-tailed mix, the hybrid does protect short requests."
     ),
-    "ipipe.hybrid-drr": (
-        "No actor stands out in this mix, so the hybrid stays FCFS, and gains only what FCFS does. "
-        "That is about half the paper's effect, and other seeds give a little more."
-    ),
     "ipipe.hybrid-fcfs-stingray": (
         "As for ipipe.hybrid-fcfs. These two modes also lie far enough apart for the hybrid to "
         "move the long actors to DRR. That protects the short requests, but the long ones then "

@@ -43,7 +43,7 @@ struct sim_disk {
 
 static bool resize(struct bytes *bytes, size_t len)
 {
-	if (len > bytes->room) {
+	if (len && len > bytes->room) {
 		uint8_t *data = realloc(bytes->data, 2 * len);
 
 		if (!data)

@@ -47,7 +47,7 @@ def run_with_card(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("build", "first", "seeds"), [("release", 1, 1000), ("sanitized", 1001, 12)]
+    ("build", "first", "seeds"), [("release", 1, 1000), ("sanitized", 1001, 40)]
 )
 def test_histories_are_strictly_serializable(run_with_card, build, first, seeds):
     done = run_with_card(build, "simulate_txn", first, seeds)
