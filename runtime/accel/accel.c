@@ -116,6 +116,7 @@ int nt_accel_start(struct nt_accel *accel, struct nt_op *op)
 
 	int err = nt_queue_enqueue(lane->queue, op);
 
+	accel->stats.refusals += err != 0;
 	if (err)
 		return err;
 	op->busy = true;

@@ -93,7 +93,17 @@ static int start_fetch(struct nt_channel *channel, uint32_t frame_bytes)
 	int err = nt_accel_start(channel->conf.dma, &reader->fetch);
 
 	reader->fetched_bytes += err ? 0 : len;
+	reader->refusals = nt_accel_stats(channel->conf.dma)->refusals;
 	return err;
+}
+
+/* Looks at an empty ring never end, so they would keep a shallow queue from its other users. */
+static bool gives_way(struct nt_channel *channel)
+{
+	uint64_t before = channel->reader.refusals;
+
+	channel->reader.refusals = nt_accel_stats(channel->conf.dma)->refusals;
+	return channel->reader.refusals != before;
 }
 
 /* Brings the next frame into the soc's copy, and verifies it. */
@@ -119,7 +129,8 @@ static int fetch(struct nt_channel *channel, const struct frame *frame)
 		}
 		reader->is_past_first = false;
 		reader->fetched_bytes = frame_bytes ? reader->fetched_bytes : 0;
-		if ((has_looked && !frame_bytes) || start_fetch(channel, frame_bytes))
+		if ((!frame_bytes && (has_looked || gives_way(channel))) ||
+		    start_fetch(channel, frame_bytes))
 			break;
 	}
 	return -EAGAIN;

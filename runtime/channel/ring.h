@@ -72,6 +72,7 @@ struct reader {
 	uint32_t fetched_bytes; /* from `position` on */
 	uint32_t ahead_bytes;
 	bool is_past_first; /* of the frames that the last fetch brought */
+	uint64_t refusals;  /* the DMA queue's, at the last fetch */
 };
 
 struct nt_channel {

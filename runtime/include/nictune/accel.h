@@ -14,6 +14,7 @@ struct nt_accel;
 
 struct nt_accel_stats {
 	uint64_t device_ops, core_ops, rdma_ops, submits;
+	uint64_t refusals; /* by the device or the connection, as when it is full */
 };
 
 /* `conf->site` is ignored. */
