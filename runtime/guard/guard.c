@@ -4,6 +4,7 @@
  * Runs a node's program and sees that it ends: when the harness stops touching RUN_DIR/lease
  * or removes it, when the program is suspended, and when the guard itself is killed. The last line
  * on standard error says why. A harness that fell silent cannot clean up, so RUN_DIR goes too.
+ * A program that exits with EX_TEMPFAIL needs another process id, and is started again.
  */
 #include <errno.h>
 #include <ftw.h>
@@ -16,11 +17,13 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <sysexits.h>
 #include <time.h>
 #include <unistd.h>
 
 #define TICKS_PER_S 4
 #define GRACE_TICKS (5 * TICKS_PER_S)
+#define MAX_STARTS 8
 
 enum {
 	EXIT_FAILED = 1,
@@ -106,6 +109,8 @@ static int supervise(pid_t child, struct lease *lease, const sigset_t *signals)
 	status = explain(child, status);
 	if (lease->stale_ticks > lease->limit_ticks)
 		nftw(lease->run_dir, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+	if (status == EX_TEMPFAIL && grace_ticks >= 0)
+		status = EXIT_FAILED;
 	if (!lapsed || status == 0)
 		return status;
 	fprintf(stderr, "the harness's lease ended\n");
@@ -129,11 +134,18 @@ int main(int argc, char **argv)
 	sigaddset(&signals, SIGTERM);
 	sigprocmask(SIG_BLOCK, &signals, &saved);
 
-	pid_t child = spawn(argv + 3, &saved);
+	for (int start = 0; start < MAX_STARTS; start++) {
+		pid_t child = spawn(argv + 3, &saved);
 
-	if (child < 0) {
-		fprintf(stderr, "cannot start %s: %m\n", argv[3]);
-		return EXIT_FAILED;
+		if (child < 0) {
+			fprintf(stderr, "cannot start %s: %m\n", argv[3]);
+			return EXIT_FAILED;
+		}
+
+		int status = supervise(child, &lease, &signals);
+
+		if (status != EX_TEMPFAIL)
+			return status;
 	}
-	return supervise(child, &lease, &signals);
+	return EXIT_FAILED;
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sysexits.h>
 #include <unistd.h>
 
 #include "node.h"
@@ -11,7 +12,8 @@ enum exit_status {
 	EXIT_DONE,
 	EXIT_FAILED,
 	EXIT_BAD_INPUT,
-	EXIT_LOST_PEER /* so the cause is on another node */
+	EXIT_LOST_PEER,		       /* so the cause is on another node */
+	EXIT_START_AGAIN = EX_TEMPFAIL /* which the guard does */
 };
 
 #define IDLE_WAIT_NS (100 * NT_MS)
@@ -60,11 +62,12 @@ static enum exit_status run_node(json_t *conf, const struct nt_job *job, struct 
 
 	if (nt_node_read(&node, conf, job, error))
 		return EXIT_BAD_INPUT;
-	if (nt_fabric_open(conf, error, &node.control.fabric))
-		return EXIT_FAILED;
 
-	int err = serve(&node);
+	int err = nt_fabric_open(conf, error, &node.control.fabric);
 
+	if (err)
+		return err == -EAGAIN ? EXIT_START_AGAIN : EXIT_FAILED;
+	err = serve(&node);
 	nt_node_stop(&node, err, error);
 	if (node.control.fabric->wedged) {
 		fprintf(stderr, "%s\n", error->text);

@@ -95,3 +95,10 @@ def test_the_program_dies_with_its_guard(guarded):
     guard.kill()
     assert select.select([exited], [], [], 60)[0]
     os.close(exited)
+
+
+def test_a_program_that_asks_is_started_again_but_not_for_ever(tmp_path):
+    (tmp_path / "lease").touch()
+    command = [program("guard"), tmp_path, "100", "/bin/sh", "-c", "echo $$; exit 75"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, len(set(done.stdout.split()))) == (1, 8)

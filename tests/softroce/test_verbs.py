@@ -253,3 +253,25 @@ def test_a_stranger_learns_no_memory_key(guest, testbed):
     assert outcome.metrics["client"]["mops"] > 0
     for text in (heard, shell(guest, "cat /run/heard")):
         assert [set(json.loads(line)) for line in text.split()] == [{"type", "challenge"}]
+
+
+def test_nodes_whose_process_ids_clash_in_af_packet_still_start(guest):
+    roles = ("client", "host", "soc")
+    ports = {
+        role: {"ports": [{"interface": f"{role}-pkt", "address": f"198.51.100.{number}"}]}
+        for number, role in enumerate(roles, 1)
+    }
+    testbed = guest_testbed(guest, **ports)
+    point = echo_point(testbed, "echo", "client-soc", size=64, batch=1, depth=1)
+    with GuestNodes(guest, testbed, "probe", [timed(point, 1000)]) as nodes:
+        shell(guest, f"touch {nodes.folder}/lease")
+        for role in roles:
+            # Each program's id, XOR its interface's index, is the same.
+            index = int(shell(guest, f"cat /sys/class/net/{role}-pkt/ifindex"))
+            steer = f'echo {(4096 ^ index) - 1} >/proc/sys/kernel/ns_last_pid; exec "$@"'
+            guard = f"{BUILD}/runtime/nictune-guard {nodes.folder} 1000"
+            nodes.start([role], f"exec unshare --pid --kill-child sh -c '{steer}' - {guard}")
+        endings = {role: nodes.wait(role) for role in roles}
+        assert {status for status, _ in endings.values()} == {0}, endings
+        (outcome,) = nodes.journal().outcomes(nodes.job)
+    assert outcome.metrics["client"]["mops"] > 0

@@ -1,6 +1,8 @@
+#include <arpa/inet.h>
 #include <glob.h>
+#include <linux/if_ether.h>
+#include <linux/if_packet.h>
 #include <net/if.h>
-#include <netpacket/packet.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -59,4 +61,23 @@ int nt_netdev_accept_mac(const char *netdev, const struct nt_endpoint *endpoint)
 
 	close(fd);
 	return err;
+}
+
+bool nt_netdev_fanout_is_taken(const char *netdev)
+{
+	const struct sockaddr_ll address = {.sll_family = AF_PACKET,
+					    .sll_protocol = htons(ETH_P_ALL),
+					    .sll_ifindex = (int)if_nametoindex(netdev)};
+	const int group = (getpid() ^ address.sll_ifindex) & UINT16_MAX;
+	int fd = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
+
+	if (fd < 0)
+		return false;
+
+	bool is_taken = bind(fd, (const struct sockaddr *)&address, sizeof(address)) == 0 &&
+			setsockopt(fd, SOL_PACKET, PACKET_FANOUT, &group, sizeof(group)) &&
+			errno == EINVAL;
+
+	close(fd);
+	return is_taken;
 }

@@ -16,4 +16,10 @@ bool nt_netdev_is_in_use(const char *netdev);
  */
 int nt_netdev_accept_mac(const char *netdev, const struct nt_endpoint *endpoint);
 
+/*
+ * DPDK's af_packet joins the fanout group whose number is the process id XOR the interface's index.
+ * Whether another interface has that group, which then only another process id gets around.
+ */
+bool nt_netdev_fanout_is_taken(const char *netdev);
+
 #endif

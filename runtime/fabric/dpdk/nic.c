@@ -31,6 +31,9 @@ static int create_af_packet(const struct nt_nic_conf *conf, struct nt_error *err
 			   conf->args[0] ? "," : "", conf->args);
 	bool created = len < (int)sizeof(spec) && rte_dev_probe(spec) == 0;
 
+	if (!created && nt_netdev_fanout_is_taken(conf->device))
+		return nt_fail(error, -EAGAIN,
+			       "another program has af_packet's fanout group for %s", conf->device);
 	spec[strcspn(spec, ",")] = '\0';
 	if (!created || rte_eth_dev_get_port_by_name(spec, &id))
 		return nt_fail(

@@ -57,7 +57,7 @@ struct nt_region {
 
 /*
  * Opens the node that `conf` describes (docs/architecture.md lists the keys); `conf` must outlive
- * the fabric. A process does this once.
+ * the fabric. A process does this once. -EAGAIN: it may work under another process id.
  */
 int nt_fabric_open(json_t *conf, struct nt_error *error, struct nt_fabric **out);
 
