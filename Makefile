@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 C_SOURCES = $(shell find runtime probes tests -name '*.c')
 C_FILES = $(shell find runtime probes tests -name '*.[ch]')
-PYTHON_FOLDERS = harness models playbooks scripts tests src/nictune/__init__.py
+PYTHON_FOLDERS = examples harness models playbooks scripts tests $(wildcard src/nictune/*.py)
 SNAKEFILES = Snakefile workflows
 
 TIDY_JOBS = $(addprefix tidy/,$(C_SOURCES))

@@ -64,7 +64,7 @@ def build_here(home: Path) -> Path:
     return Path(found["build"], "bin")
 
 
-def build_own_app(source: Path, home: Path) -> bytes:
+def build_own_app(source: Path, home: Path, made_from: Path | None = None) -> bytes:
     """The program, after passing on what the compiler had to say."""
     build = build_here(home).parent
     with tempfile.TemporaryDirectory(prefix="nictune-") as scratch:
@@ -77,5 +77,5 @@ def build_own_app(source: Path, home: Path) -> bytes:
         for line in said if done.returncode else done.stdout.splitlines():
             say(line)
         if done.returncode:
-            raise InputError(f"{source} does not compile: {first_error}")
+            raise InputError(f"{made_from or source} does not compile: {first_error}")
         return program.read_bytes()

@@ -103,6 +103,12 @@ runtime_library = static_library(
     'fabric/verbs/find.c',
     'fabric/verbs/post.c',
     'fabric/verbs/status.c',
+    'flow/cache.c',
+    'flow/feed.c',
+    'flow/flow.c',
+    'flow/lock.c',
+    'flow/packet.c',
+    'flow/profile.c',
     'measure/hist.c',
     'measure/load.c',
     'node/agent.c',
@@ -134,7 +140,7 @@ runtime_library = static_library(
   install: true,
 )
 install_subdir('include/nictune', install_dir: get_option('includedir'))
-packages = ['libdpdk', 'hwloc', 'jansson', 'libcrypto', 'libibverbs', 'libisal']
+packages = ['libdpdk', 'hwloc', 'jansson', 'libcrypto', 'libibverbs', 'libisal', 'libpcre2-8']
 foreach package : [vectorscan] + doca_libraries
   packages += package.found() ? [package.name()] : []
 endforeach
@@ -167,6 +173,11 @@ kv_library = static_library(
     'apps/kv/udp.c',
   ),
   dependencies: runtime,
+  install: true,
+)
+install_headers(
+  files('apps/kv/kv.h', 'apps/kv/protocol.h', 'apps/kv/table.h'),
+  subdir: 'apps/kv',
 )
 replicate_library = static_library(
   'replicate',

@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 
 packages="gcc libc6-dev meson ninja-build pkg-config python3 python3-venv ca-certificates
     libdpdk-dev libhwloc-dev libisal-dev libjansson-dev libpcap-dev libpcre2-dev libssl-dev
-    libxxhash-dev libibverbs-dev ibverbs-providers perftest openssh-client"
+    libxxhash-dev libibverbs-dev ibverbs-providers perftest openssh-client graphviz"
 # The softroce testbed's guest, which fetches its kernel and SSH server without installing them.
 [ "$(uname -m)" != x86_64 ] || packages="$packages iproute2 qemu-system-x86"
 # Hyperscan serves as well, and the two conflict.

@@ -17,7 +17,9 @@ def offer_the_tests_build(scratch):
     if not folder.exists():
         shutil.copytree(ROOT / "runtime" / "include", folder.parent / "include")
         (folder.parent / "lib" / "pkgconfig").mkdir(parents=True)
-        shutil.copy(RUNTIME / "libnictune.a", folder.parent / "lib")
+        for library in RUNTIME.rglob("lib*.a"):
+            shutil.copy(library, folder.parent / "lib")
+        shutil.copytree(ROOT / "runtime" / "apps", folder.parent / "include" / "apps")
         shutil.copy(RUNTIME / "nictune.pc", folder.parent / "lib" / "pkgconfig")
         folder.mkdir()
         for program in filter(Path.is_file, ROOT.glob("build/release/**/nictune-*")):

@@ -95,13 +95,13 @@ class ActorApp(App):
             "scheduler": options.scheduler,
             "migration": options.migration,
             "placement": "static" if options.static else "dynamic",
-            **({"nap_after_us": SERVING_NAP_AFTER_US} if shared and options.listen else {}),
+            **({"nap_after_us": SERVING_NAP_AFTER_US} if shared and options.serves else {}),
         }
 
     def load(self, testbed: Testbed) -> Task:
-        """The built-in load, or with --listen none."""
+        """The built-in load, or none while it serves."""
         options, window_us = self.options, self.window_us(testbed)
-        if options.listen:
+        if options.serves:
             return {"listen": options.listen, "timeout_s": 0}
         return {
             "watch": "latency_p99_us" if options.rate else "mops",

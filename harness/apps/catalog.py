@@ -16,6 +16,10 @@ def make_app(name: str, options: Options) -> App:
     if name in NAMES:
         app: App = getattr(import_module(f"nictune.harness.apps.{name}"), name.title())(options)
         return app
+    if name.endswith(".py"):
+        from nictune.harness.apps.flow import FlowApp
+
+        return FlowApp.of_file(Path(name).expanduser(), options)
     if "/" not in name and not name.endswith(".c") and not Path(name).is_file():
-        raise InputError(f"there is no app {name!r}; choose {', '.join(NAMES)} or a C file")
+        raise InputError(f"there is no app {name!r}; choose {', '.join(NAMES)}, a C file or a flow")
     return OwnApp(Path(name).expanduser(), options)

@@ -64,6 +64,12 @@ class Options:
     request: Annotated[
         str | None, Option(metavar="TEXT", help="Your app: what the built-in load sends.")
     ] = None
+    design: Annotated[
+        Path | None, Option(metavar="FILE", help="A flow: a design from `flow explore --out`.")
+    ] = None
+    feed: Annotated[
+        Path | None, Option(metavar="FILE", help="A flow: serve programs that open this file.")
+    ] = None
     memory_mib: Annotated[
         int | None,
         Option(min=4, max=16384, help="kv: the store's size. rkv, txn: see their pages."),
@@ -110,6 +116,11 @@ class Options:
         bool, _flag("busy-host", "With --backups: others take half of each host core.")
     ] = False
     workload: Annotated[Path | None, Option(help="rkvs: a YCSB workload file.")] = None
+
+    @property
+    def serves(self) -> bool:
+        """Until it is stopped, in place of a built-in load."""
+        return bool(self.listen or self.feed)
 
     def allow_only(self, context: str, *names: str) -> None:
         for field in fields(self):

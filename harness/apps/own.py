@@ -17,6 +17,15 @@ from nictune.harness.testbeds.local import builds_dir
 MAX_REQUEST_BYTES = 1468  # NT_MAX_REQUEST_BYTES
 
 
+def check_request(options: Options) -> None:
+    if len(os.fsencode(options.request or "")) > MAX_REQUEST_BYTES:
+        raise InputError(f"--request is over the {MAX_REQUEST_BYTES} bytes that a frame holds")
+
+
+def headers_beside(path: Path) -> dict[str, bytes]:
+    return {one.name: read_bytes(one) for one in sorted(path.parent.glob("*.h"))}
+
+
 class OwnApp(ActorApp):
     name = OWN_PROGRAM
 
@@ -27,12 +36,10 @@ class OwnApp(ActorApp):
             options.allow_only(f"{path} --listen", "listen", "data", *SCHEDULING)
         else:
             options.allow_only(str(path), "request", *LOAD, *SCHEDULING)
-        if len(os.fsencode(options.request or "")) > MAX_REQUEST_BYTES:
-            raise InputError(f"--request is over the {MAX_REQUEST_BYTES} bytes that a frame holds")
+        check_request(options)
         content = read_bytes(path)
         if path.suffix == ".c":
-            headers = {one.name: read_bytes(one) for one in sorted(path.parent.glob("*.h"))}
-            self._files = {path.name: content, **headers}
+            self._files = {path.name: content, **headers_beside(path)}
         elif content.startswith(b"\x7fELF"):
             self._files = {"program": content}
         else:

@@ -47,8 +47,9 @@ def _check_fingerprint(path: Path, testbed: Testbed, force: bool) -> None:
 
 def _check_choice(app: App, choice: Choice) -> None:
     options = app.options
-    if choice.is_simulated and options.listen:
-        raise InputError("no real client can reach a simulated card, so it has no --listen")
+    if choice.is_simulated and options.serves:
+        option = "--listen" if options.listen else "--feed"
+        raise InputError(f"no real client can reach a simulated card, so it has no {option}")
     lacks_soc = choice.is_simulated and not choice.ready(Visit()).has_soc
     if app.needs_soc and (lacks_soc or (choice.is_inventory and not choice.card().soc)):
         raise InputError(f"the apps run on a soc, and {choice.name} has none")
@@ -116,7 +117,7 @@ def run_app(app: App, choices: Sequence[Choice], request: Request) -> dict[str, 
     """The metrics by node, or None after serving."""
     with cards_for(app, choices, request) as cards:
         tuning = runtime_form(read_document(request.tuning, Tuning)) if request.tuning else None
-        if app.options.listen:
+        if app.options.serves:
             with tempfile.TemporaryDirectory(prefix="nictune-") as scratch:
                 serve(app, cards, Path(scratch), tuning)
             return None

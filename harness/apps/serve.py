@@ -36,6 +36,10 @@ class Server:
     news_told: int = 0
     failed_at_s: list[float] = field(default_factory=list)
 
+    @property
+    def places(self) -> str:
+        return " and ".join(filter(None, map(self.task.get, ("listen", "feed"))))
+
 
 def _free_ports(count: int) -> list[int]:
     with ExitStack() as held:
@@ -102,12 +106,12 @@ class _Keeper:
 
     def listen_to(self, server: Server, deployment: Deployment) -> None:
         journal = deployment.launch.journal(deployment.launch.jobs[0])
-        if not server.is_listening and (notes := journal.note("started")):
+        if not server.is_listening and (notes := journal.note("started")) is not None:
             server.is_listening = True
-            # Its clients will look for it there again.
-            server.task["listen"] = notes[self.app.front]["listening"]
+            if server.task["listen"]:  # its clients will look for it there again
+                server.task["listen"] = notes[self.app.front]["listening"]
             if self.has_served:
-                say(f"{server.title} is back on {server.task['listen']}")
+                say(f"{server.title} is back on {server.places}")
         for text in journal.news()[server.news_told :]:
             say(f"{server.title}: {text}")
             server.news_told += 1
@@ -115,9 +119,9 @@ class _Keeper:
     def announce(self) -> None:
         self.has_served = True
         first, *others = self.servers
-        say(f"{self.app.title} is listening on {first.task['listen']}; stop it with Ctrl-C")
+        say(f"{self.app.title} is listening on {first.places}; stop it with Ctrl-C")
         for server in others:
-            say(f"  {server.title} serves on {server.task['listen']}")
+            say(f"  {server.title} serves on {server.places}")
         for server in self.servers:
             if server.deployment:
                 say(f"  live statistics: {server.deployment.telemetry_command(self.app.front)}")

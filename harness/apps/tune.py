@@ -28,7 +28,7 @@ SEED = 1
 
 def _check(app: App, source: Path, out: Path) -> None:
     options = app.options
-    if not isinstance(app, ActorApp) or options.listen or options.pcap_in:
+    if not isinstance(app, ActorApp) or options.serves or options.pcap_in:
         raise InputError("--tune needs an app that the scheduler runs, under its built-in load")
     if not all((source / name).exists() for name in (folder.MEASUREMENTS, folder.TUNING)):
         raise InputError(

@@ -39,7 +39,7 @@ def run(
         str,
         Argument(
             metavar="APP",
-            help="kv, rkv, txn, analytics, firewall, ipsec, replicate, rkvs, or your own FILE.c.",
+            help="kv, rkv, txn, analytics, firewall, ipsec, replicate, rkvs, or your FILE.c or FILE.py.",
         ),
     ],
     testbed: Annotated[

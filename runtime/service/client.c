@@ -187,7 +187,7 @@ static int report(struct nt_run *run, void *arg)
 	return err;
 }
 
-static int add_thread(struct nt_run *run, struct client *client)
+static int add_thread(struct nt_run *run, struct client *client, uint16_t udp_port)
 {
 	struct nt_client *self = &client->self;
 	struct nt_load_conf conf = nt_run_load_conf(run);
@@ -204,7 +204,7 @@ static int add_thread(struct nt_run *run, struct client *client)
 	client->text_len = client->text ? strnlen(client->text, NT_MAX_REQUEST_BYTES) : 0;
 	nt_fill_text(client->log, sizeof(client->log), run->seed);
 	client->server = client->port->peer;
-	client->server.udp_port = htons(NT_SERVICE_UDP_PORT);
+	client->server.udp_port = htons(udp_port);
 	conf.lossy = true;
 	conf.timeout_ns = nt_run_number_or(run, "request_timeout_s", 1, 3600, 1) * NT_S;
 	conf.rate_per_s = NT_ROUND_UP(conf.rate_per_s, self->queues) / self->queues;
@@ -228,7 +228,7 @@ int nt_client_prepare(struct nt_run *run, const struct nt_service *service, unsi
 						     queue,
 						     queues};
 		all[queue].def = &service->client;
-		err = add_thread(run, &all[queue]);
+		err = add_thread(run, &all[queue], service->udp_port);
 	}
 	return err;
 }

@@ -44,19 +44,18 @@ static void refuse(struct line_gate *gate, unsigned index, const char *why)
 	answer(gate, index, why, strlen(why));
 }
 
-static int on_answer(struct nt_actor *self, const struct nt_message *message)
+void nt_line_gate_answer(struct nt_actor *self, uint64_t tag, const void *data, uint32_t len)
 {
 	struct line_gate *gate = self->state;
-	unsigned index = message->tag % CONNECTIONS;
+	unsigned index = tag % CONNECTIONS;
 
 	if (!gate->connections[index].deadline_ns ||
-	    gate->connections[index].serial != message->tag / CONNECTIONS)
-		return 0;
-	if (message->len > NT_MAX_LINE_BYTES)
+	    gate->connections[index].serial != tag / CONNECTIONS)
+		return;
+	if (len > NT_MAX_LINE_BYTES)
 		refuse(gate, index, "ERROR the answer is longer than 16384 bytes");
 	else
-		answer(gate, index, message->data, message->len);
-	return 0;
+		answer(gate, index, len ? data : "", len);
 }
 
 static void hang_up(struct line_gate *gate, struct connection *connection)
@@ -107,12 +106,16 @@ static int take_line(struct nt_actor *self, unsigned index, size_t len)
 	if (!connection->skips && text_len > NT_MAX_LINE_BYTES) {
 		refuse(gate, index, "ERROR the line is longer than 16384 bytes");
 	} else if (!connection->skips) {
+		/* First, since a front may answer at once. */
+		connection->deadline_ns = self->now_ns + ANSWER_TIMEOUT_NS;
+
 		int err = nt_gate_pass(self, (uint64_t)connection->serial * CONNECTIONS + index,
 				       line, (uint32_t)text_len);
 
-		if (err)
+		if (err) {
+			connection->deadline_ns = 0;
 			return err == -EAGAIN ? NT_IDLE : err;
-		connection->deadline_ns = self->now_ns + ANSWER_TIMEOUT_NS;
+		}
 	}
 	connection->skips = len == LINE_ROOM;
 	connection->in_len -= used;
@@ -199,7 +202,9 @@ static int init(struct nt_actor *self, struct nt_run *run)
 				&gate->poller);
 
 	gate->fabric = run->fabric;
-	return err ? err : nt_run_defer(run, close_streams, gate);
+	if (!err)
+		err = nt_run_defer(run, close_streams, gate);
+	return err ? err : nt_front_init(self, run);
 }
 
 const struct nt_actor_def nt_line_gate_actor = {
@@ -207,7 +212,8 @@ const struct nt_actor_def nt_line_gate_actor = {
 	.side = NT_SOC,
 	.state_bytes = sizeof(struct line_gate),
 	.init = init,
-	.on_message = on_answer,
+	.on_message = nt_gate_receive,
 	.poll = serve,
+	.report = nt_front_report,
 	.vital = true,
 };

@@ -204,6 +204,7 @@ def test_run_moves_a_file_with_the_tuned_settings(tuned, tmp_path):
 def test_run_serves_until_stopped(cache, shared_memory):
     server = start("nictune", "run", "kv", "--listen", "127.0.0.1:0")
     address = server.stdout.readline().split()[4].rstrip(";")
+    assert "live statistics" in server.stdout.readline()
     with socket.create_connection(("127.0.0.1", int(address.split(":")[1]))) as connection:
         connection.sendall(b"set a 0 0 1\r\nb\r\nget a\r\nquit\r\n")
         assert connection.makefile("rb").read() == b"STORED\r\nVALUE a 0 1\r\nb\r\nEND\r\n"

@@ -12,6 +12,11 @@ analytics_library = static_library(
     'window.c',
   ),
   dependencies: [runtime, dependency('libpcre2-8', version: '>=10.36', include_type: 'system')],
+  install: true,
+)
+install_headers(
+  files('analytics.h', 'pattern.h', 'ranking.h', 'tally.h', 'window.h'),
+  subdir: 'apps/analytics',
 )
 apps += {
   'analytics': executable(

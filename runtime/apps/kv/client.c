@@ -12,8 +12,8 @@
 
 #include "protocol.h"
 
-#define ZIPF_EXPONENT 0.99 /* as in YCSB */
-#define DRAWS 262144	   /* enough to reach every one of 16,384 keys */
+#define SKEW_PERCENT 99 /* Zipf's exponent in YCSB */
+#define DRAWS 262144	/* enough to reach every one of 16,384 keys */
 #define MAX_REDRAWS 16
 #define TIMEOUT_NS NT_S
 #define HEADERS_BYTES (NT_UDP_HEADER_BYTES + sizeof(struct kv_udp_header))
@@ -214,15 +214,15 @@ static int check(void *context, const uint32_t *tickets, unsigned count, bool th
 }
 
 /* Evenly spaced quantiles of the distribution, so that a draw is one look-up. */
-static void tabulate_zipf(uint32_t *draws, uint32_t keys)
+static void tabulate_zipf(uint32_t *draws, uint32_t keys, double exponent)
 {
 	double total = 0, below = 0;
 	uint32_t draw = 0;
 
 	for (uint32_t rank = 1; rank <= keys; rank++)
-		total += pow(rank, -ZIPF_EXPONENT);
+		total += pow(rank, -exponent);
 	for (uint32_t rank = 1; rank <= keys; rank++) {
-		below += pow(rank, -ZIPF_EXPONENT);
+		below += pow(rank, -exponent);
 		while (draw < DRAWS && (draw + 0.5) / DRAWS <= below / total)
 			draws[draw++] = rank - 1;
 	}
@@ -266,7 +266,8 @@ int kv_client_prepare(struct nt_run *run, uint8_t key_bytes, unsigned queues)
 
 	if (!all || !keys || !draws)
 		return -ENOMEM;
-	tabulate_zipf(draws, key_count);
+	tabulate_zipf(draws, key_count,
+		      (double)nt_run_number_or(run, "skew_percent", 0, 200, SKEW_PERCENT) / 100);
 	for (unsigned queue = 0; !err && queue < queues; queue++) {
 		all[queue] =
 			(struct client){run, .key_bytes = key_bytes, .keys = keys, .draws = draws};

@@ -122,6 +122,7 @@ extern const struct nt_actor_def kv_front_actor, kv_store_actor;
 #define KV_SAMPLE_MIN_VALUE_BYTES 8
 #define KV_SAMPLE_MAX_VALUE_BYTES 1354 /* the answer still fits one datagram */
 #define KV_SAMPLE_MAX_KEYS (1 << 20)
+uint8_t kv_sample_key_bytes(struct nt_run *run); /* the task's `key_bytes`, or the above */
 void kv_sample_key(uint32_t index, char *key, size_t len);
 void kv_sample_value(uint32_t index, uint32_t version, char *value, uint32_t len);
 

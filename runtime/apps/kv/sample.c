@@ -3,6 +3,15 @@
 
 #include "kv.h"
 
+/* The client's frames have room for a key of this length beside the longest value. */
+#define MAX_KEY_BYTES 64
+
+uint8_t kv_sample_key_bytes(struct nt_run *run)
+{
+	return (uint8_t)nt_run_number_or(run, "key_bytes", KV_SAMPLE_KEY_BYTES, MAX_KEY_BYTES,
+					 KV_SAMPLE_KEY_BYTES);
+}
+
 void kv_sample_key(uint32_t index, char *key, size_t len)
 {
 	static const char prefix[] = {'k', 'e', 'y', ':'};

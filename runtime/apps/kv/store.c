@@ -204,13 +204,14 @@ static void preload(struct nt_actor *self, struct nt_run *run)
 	uint32_t keys = (uint32_t)nt_run_number(run, "keys", 1, KV_SAMPLE_MAX_KEYS);
 	uint32_t len = (uint32_t)nt_run_number(run, "value_bytes", KV_SAMPLE_MIN_VALUE_BYTES,
 					       KV_SAMPLE_MAX_VALUE_BYTES);
+	uint8_t key_len = kv_sample_key_bytes(run);
 
 	for (uint32_t index = 0; index < keys; index++) {
-		char key[KV_SAMPLE_KEY_BYTES];
+		char key[KV_MAX_KEY_BYTES];
 
-		kv_sample_key(index, key, sizeof(key));
+		kv_sample_key(index, key, key_len);
 		kv_sample_value(index, 0, r.store->scratch, len);
-		r.key = kv_table_key(&r.store->table, key, sizeof(key));
+		r.key = kv_table_key(&r.store->table, key, key_len);
 		put(&r, r.store->scratch, len, 0, KV_FOREVER);
 	}
 }

@@ -46,12 +46,18 @@ struct kv_key kv_table_key(const struct kv_table *table, const char *text, uint8
 /* NULL if it is absent or expired. An item stays valid until the next insert. */
 struct kv_item *kv_table_find(struct kv_table *table, const struct kv_key *key, uint64_t now_ns);
 
-/* For a simulation: one request's parsing and answer, and its loads of a bucket and an item. */
+/* For a simulation: the loads of a bucket and an item. */
+static inline void kv_table_touch(const struct kv_table *table, struct nt_fabric *owner)
+{
+	nt_touch(owner, (table->bucket_mask + 1) * sizeof(*table->buckets), 1);
+	nt_touch(owner, table->live_bytes + 1, 1);
+}
+
+/* The same, with one request's parsing and answer. */
 static inline void kv_table_charge(const struct kv_table *table, struct nt_fabric *owner)
 {
 	nt_work(owner, NT_WORK_INSTRUCTIONS, KV_REQUEST_INSTRUCTIONS);
-	nt_touch(owner, (table->bucket_mask + 1) * sizeof(*table->buckets), 1);
-	nt_touch(owner, table->live_bytes + 1, 1);
+	kv_table_touch(table, owner);
 }
 
 /* Replaces any item of that key. The caller fills it in. NULL: over half of the table's size. */

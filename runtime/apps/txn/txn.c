@@ -105,6 +105,6 @@ int txn_prepare(struct nt_run *run)
 
 	for (unsigned id = 0; id < count; id++)
 		actors[id].arg = conf;
-	return nt_service_prepare(run,
-				  &(struct nt_service){actors, count, route, conf, txn_client});
+	return nt_service_prepare(
+		run, &(struct nt_service){actors, count, route, conf, .client = txn_client});
 }

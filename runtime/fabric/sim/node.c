@@ -10,14 +10,19 @@ static uint64_t now_ns(const struct nt_fabric *fabric)
 	return sim_clock_ps(sim_node_of(fabric)->sim) / PS_PER_NS;
 }
 
+static double gbps_for(const struct sim_side *side, enum nt_work kind)
+{
+	if (kind == NT_WORK_AES)
+		return side->engine_gbps[NT_OP_AES_GCM];
+	return kind == NT_WORK_COPY ? side->copy_gbps : side->hash_gbps;
+}
+
 static void work(struct nt_fabric *fabric, enum nt_work marked, uint64_t amount)
 {
 	struct sim_node *node = sim_node_of(fabric);
 	enum nt_work kind = marked & ~NT_WORK_OF_RUNTIME;
-	double each_ps = kind == NT_WORK_INSTRUCTIONS
-				 ? ps_of_ns(node->side->instruction_ns)
-				 : ps_per_byte(kind == NT_WORK_COPY ? node->side->copy_gbps
-								    : node->side->hash_gbps);
+	double each_ps = kind == NT_WORK_INSTRUCTIONS ? ps_of_ns(node->side->instruction_ns)
+						      : ps_per_byte(gbps_for(node->side, kind));
 	uint64_t before_ps = node->sim->spent_ps;
 
 	sim_spend(node, (double)amount * each_ps);

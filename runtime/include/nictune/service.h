@@ -46,6 +46,23 @@ struct nt_client_def {
 	const char *kinds[NT_REQUEST_KINDS];
 };
 
+/*
+ * Code that runs in the gates, which spares a request its first message and its last. A gate's
+ * `local` is this code's, and its id is the service's `actor_count` plus the number of its queue.
+ */
+struct nt_front {
+	size_t object_bytes;
+	int (*init)(struct nt_actor *gate, struct nt_run *run);
+	/* Each of these two answers at most one request, and may return -EAGAIN. */
+	int (*on_request)(struct nt_actor *gate, uint64_t tag, const uint8_t *request,
+			  uint32_t len);
+	int (*on_message)(struct nt_actor *gate, const struct nt_message *message);
+	int (*report)(struct nt_actor *gate, struct nt_run *run);
+};
+
+/* For a front: answers the request that came to this gate with that tag. */
+void nt_gate_answer(struct nt_actor *gate, uint64_t tag, const void *data, uint32_t len);
+
 struct nt_service {
 	const struct nt_actor_def *actors;
 	unsigned actor_count;
@@ -53,7 +70,12 @@ struct nt_service {
 	unsigned (*route)(const void *arg, const uint8_t *request, uint32_t len);
 	const void *arg;
 	struct nt_client_def client;
+	uint16_t udp_port;	      /* 0 for NT_SERVICE_UDP_PORT */
+	const struct nt_front *front; /* in place of `route`; it must outlive the run */
 };
+
+/* How many gates the task asks for. */
+unsigned nt_service_gates(struct nt_run *run);
 
 /* For a `prepare` function, on every node. It copies `service` and its table, but not `arg`. */
 int nt_service_prepare(struct nt_run *run, const struct nt_service *service);

@@ -11,6 +11,7 @@ enum nt_work {
 	NT_WORK_INSTRUCTIONS, /* an estimate, for code that waits for no memory */
 	NT_WORK_COPY,	      /* bytes */
 	NT_WORK_HASH,	      /* bytes of a checksum, or of a hash that is not cryptographic */
+	NT_WORK_AES,	      /* bytes, at the core's rate for AES-GCM */
 	/* Added to a kind: code without actors would not do it. It is counted, as `runtime_ns`. */
 	NT_WORK_OF_RUNTIME = 0x10
 };

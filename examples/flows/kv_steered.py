@@ -1,0 +1,14 @@
+"""As kv_split.py, but each key has its core, so the table needs no lock."""
+
+from kv_elements import answers, flow, lookup, parse, say_end, say_stored, say_value, store
+
+from nictune.flow import CPU, NIC, Queue
+
+queue = Queue(channels=2, by="key")
+parse.get >> queue[0] >> lookup
+lookup.found >> say_value
+lookup.absent >> say_end
+parse.set >> queue[1] >> store >> say_stored
+
+flow.segment(NIC, flow.from_net, *answers, cores=6)
+flow.segment(CPU, lookup, store, cores=4)
