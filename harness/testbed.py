@@ -65,6 +65,11 @@ class Testbed:
         return any(member.role == "soc" for member in self.members)
 
     @property
+    def is_here(self) -> bool:
+        """Its programs run on this computer."""
+        return bool(self.simulated_card) or not self.rdma
+
+    @property
     def clients(self) -> list[Member]:
         return [member for member in self.members if member.role == "client"]
 

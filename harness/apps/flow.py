@@ -96,7 +96,10 @@ class FlowApp(ActorApp):
         feed = self.options.feed
         if feed and not choice.is_here and not feed.is_absolute():
             raise InputError("--feed is on the host, so give a whole path")
-        self._files = Generated.of(self.path, self.graph, [self.plan]).files(choice.is_here)
+        self.carry(Generated.of(self.path, self.graph, [self.plan]), choice.is_here)
+
+    def carry(self, generated: Generated, is_here: bool) -> None:
+        self._files = generated.files(is_here)
 
     def files(self) -> Mapping[str, bytes]:
         return self._files

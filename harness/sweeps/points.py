@@ -12,6 +12,7 @@ TIMEOUT_S = 60
 RANGE_BYTES = 4 * MIB
 SOFTWARE_RANGE_BYTES = 64 * KIB
 LAPS = 2
+ECHO_LAPS = 4
 # Echoes bunch, so the clients' shares swing, and their rates over short windows add up to too much.
 CROWDED_ECHO_LAPS = 16
 
@@ -45,6 +46,8 @@ def echo_point(testbed: Testbed, probe: str, path: str, threads: int = 1, **poin
         "shared_cores": testbed.shares_cores({requester: threads, responder: threads}),
         "watch": "latency_p50_us" if point["depth"] == 1 else "mops",
         **({"counters": True} if testbed.rdma else {}),
+        # A simulation's window is shorter than a slow core takes for a deep queue.
+        **({"laps": ECHO_LAPS} if testbed.simulated_card else {}),
         **point,
     }
 
