@@ -1,4 +1,4 @@
-"""The peak rate of one design of a dataflow, from its work for each request and the fitted paths."""
+"""The peak rate of a dataflow's design, from its work for each request and the fitted paths."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,6 @@ LARGEST_FRAME_BYTES = 1500
 WIRE_BYTES = 24  # around each frame: its checksum, the preamble and the gap
 LEAST_GAIN = 1.5  # from twice the threads, below which the path itself limits the rate
 LOCK_LINES = 2  # the lock's, and one of its state
-SHARED_BYTES = 2**20  # a working set that has left a core's own cache
 CONTENDER = 0.7  # of the first's predicted rate, down to which a model's error may hide the best
 SOFTNESS = 8  # two equal limits together cost 8 %, since either is sometimes waited for
 
@@ -53,11 +52,11 @@ class Forecast:
 
 
 class Paths:
-    """The curves of echoes and of memory. `batch` is that of the channel's setting."""
+    """The echoes' curves, and the levels of memory. `batch` is that of the channel's setting."""
 
     def __init__(self, models: Models, batch: int):
         self.echoes = [one for one in models.series if one.probe == "echo"]
-        self.memory = {one.path: one for one in models.series if one.probe == "memory"}
+        self.memory = [one for one in models.findings if one.name == "memory_latency_us"]
         self.batch = batch
         self._value = cache(self._predict)
 
@@ -78,11 +77,9 @@ class Paths:
         return min(value for _, value in self._values(path, "latency_p50_us", size))
 
     def lock_us(self, side: str) -> float:
-        """Taking a lock after another core, whose lines come through a cache that they share."""
-        series = self.memory.get(side)
-        return (
-            LOCK_LINES * series.predict("latency_p50_us", [SHARED_BYTES])[0].value if series else 0
-        )
+        """Taking a lock after another core, whose lines come through the last cache."""
+        levels_us = sorted(one.value or 0 for one in self.memory if one.path == side)
+        return LOCK_LINES * max(levels_us[:-1], default=0)
 
     def channel_us(self, size: float) -> float:
         """One core's time to send a message and to take its answer, in frames as the runtime's."""

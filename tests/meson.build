@@ -27,6 +27,7 @@ foreach path : [
   'runtime/test_channel',
   'runtime/test_counters',
   'runtime/test_eal_args',
+  'runtime/test_flow_cache',
   'runtime/test_frames',
   'runtime/test_measure',
   'runtime/test_nic',
@@ -99,3 +100,6 @@ endforeach
 foreach name : ['analytics', 'capture', 'ipsec', 'rkv', 'txn']
   subdir('runtime/apps' / name)
 endforeach
+
+# For the linter. The Python tests build them as a user would.
+static_library('flow_tests', 'flow/replay.c', 'flow/relay.c', dependencies: runtime, build_by_default: false)

@@ -59,11 +59,14 @@ sift = flow.element(
     for (uint32_t first = 0, end; first < len; first = end + 1) {
         for (end = first; end < len && text[end] > ' ';)
             end++;
-        if (end - first > ANALYTICS_MAX_KEY_BYTES) {
+
+        uint32_t size = end - first;
+
+        if (size > ANALYTICS_MAX_KEY_BYTES) {
             pkt->dropped++;
-        } else if (end > first && analytics_pattern_match(*pattern, text + first, end - first) > 0) {
-            *at++ = end - first;
-            at = mempcpy(at, text + first, end - first);
+        } else if (size && analytics_pattern_match(*pattern, text + first, size) > 0) {
+            *at++ = size;
+            at = mempcpy(at, text + first, size);
         }
     }
     nt_work(self->fabric, NT_WORK_INSTRUCTIONS, 5 * len);

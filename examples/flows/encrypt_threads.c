@@ -6,7 +6,7 @@
 #include <nictune/feed.h>
 
 #define THREADS 4
-#define REQUESTS 1000
+#define REQUESTS 300
 
 static void *work(void *path)
 {

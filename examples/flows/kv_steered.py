@@ -10,5 +10,5 @@ lookup.found >> say_value
 lookup.absent >> say_end
 parse.set >> queue[1] >> store >> say_stored
 
-flow.segment(NIC, flow.from_net, *answers, cores=6)
+flow.segment(NIC, flow.from_net, *answers, cores=11)
 flow.segment(CPU, lookup, store, cores=4)

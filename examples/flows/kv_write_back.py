@@ -11,6 +11,6 @@ lookup.found >> cache.get_end >> say_value
 lookup.absent >> say_end
 parse.set >> cache.set_start >> queue[1] >> store >> cache.set_end >> say_stored
 
-flow.segment(NIC, flow.from_net, *answers, cores=6)
-flow.segment(NIC, cache, cores=2, by="key")
+flow.segment(NIC, flow.from_net, *answers, cores=9)
+flow.segment(NIC, cache, cores=3, by="key")
 flow.segment(CPU, lookup, store, cores=4)

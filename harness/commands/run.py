@@ -39,7 +39,7 @@ def run(
         str,
         Argument(
             metavar="APP",
-            help="kv, rkv, txn, analytics, firewall, ipsec, replicate, rkvs, or your FILE.c or FILE.py.",
+            help="kv, rkv, txn, analytics, firewall, ipsec, replicate, rkvs, FILE.c or FILE.py.",
         ),
     ],
     testbed: Annotated[

@@ -99,7 +99,7 @@ def _storage(declaration: Syntax) -> set[str]:
 
 
 def refuse_globals(excerpt: Excerpt) -> None:
-    """They would be shared or not by chance: by all cores of a device, and in a simulation by all."""
+    """All cores of a device would share them without a lock, and in a simulation all devices."""
     for node in descendants(excerpt.root):
         if node.type != "declaration" or node.has_error or "extern" in _storage(node):
             continue
@@ -107,10 +107,8 @@ def refuse_globals(excerpt: Excerpt) -> None:
             continue
         for declarator in node.children_by_field_name("declarator"):
             if not _is_function(declarator) and not _is_constant(node, declarator):
-                raise FlowError(
-                    excerpt.place_of(node),
-                    f"{declared_name(declarator)} outlasts packets, so make it const or a flow.state()",
-                )
+                name, place = declared_name(declarator), excerpt.place_of(node)
+                raise FlowError(place, f"{name} outlasts packets; make it const or a flow.state()")
 
 
 def refuse_unparsed(excerpt: Excerpt, body: Syntax) -> None:

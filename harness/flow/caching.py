@@ -22,7 +22,7 @@ from nictune.harness.flow.parts import (
     Shape,
     State,
 )
-from nictune.harness.flow.places import Code, FlowError
+from nictune.harness.flow.places import Code, FlowError, Place
 
 STATE = "flow_cache"
 HIT, KEPT, EVICTED = "hit", "kept", "evicted"
@@ -146,7 +146,7 @@ def _without_markers(graph: Graph) -> Graph:
 
 
 def _nodes(graph: Graph, cache: CacheSpec, writes_back: bool) -> Iterator[Node]:
-    def at(atoms: Atoms) -> dict[str, parts.Place]:
+    def at(atoms: Atoms) -> dict[str, Place]:
         return dict.fromkeys(atoms, cache.place)
 
     def node(name: str, body: str, reads: Atoms, uses: bool = True, **writes: Atoms) -> Node:

@@ -117,18 +117,22 @@ def view_of(plan: Plan) -> View:
 def _dot_lines(view: View) -> Iterator[str]:
     """Every name is a C identifier, so none needs escaping."""
     yield "digraph flow {"
-    yield '  graph [fontname="sans-serif", newrank=true]; edge [fontname="sans-serif", fontsize=10];'
+    yield '  graph [fontname="sans-serif", newrank=true, nodesep=0.7];'
+    yield '  edge [fontname="sans-serif", fontsize=10];'
     yield '  node [fontname="sans-serif", shape=box, style="rounded,filled", fillcolor=white];'
     for number, segment in enumerate(view.segments):
         cores = f"{segment.cores} core{'s' * (segment.cores > 1)}"
         yield f"  subgraph cluster_{number} {{"
-        yield f'    label="{segment.device}, {cores}"; style=filled; fillcolor="{FILLS[segment.device]}";'
+        yield f'    label="{segment.device}, {cores}";'
+        yield f'    style=filled; fillcolor="{FILLS[segment.device]}";'
         yield from (f'    "{name}";' for name in segment.elements)
         yield "  }"
     for edge in view.edges:
         label = [edge.port] * (edge.port != parts.OUT) + ([edge.queue.size] if edge.queue else [])
         lines = "\\n ".join(label)
         style = f'label=" {lines}"' + ", penwidth=2.5" * bool(edge.queue)
+        if edge.source in parts.MARKERS and edge.port == caching.EVICTED:
+            style = f'label=" {edge.port}", style=dashed, constraint=false'
         yield f'  "{edge.source}" -> "{edge.target}" [{style}];'
     yield "}"
 

@@ -70,10 +70,8 @@ def _named(graph: Graph, placings: list[Placing]) -> dict[str, int]:
 def _inherit(graph: Graph, numbers: dict[str, int]) -> None:
     """What no segment names goes with what leads to it. A cache stays where its first marker is."""
     for name in (name for name in graph.nodes if name not in numbers and name not in FIXED):
-        markers = {
-            numbers[one] for one in parts.MARKERS if one in numbers and name in parts.MARKERS
-        }
-        before = markers or {numbers.get(edge.source) for edge in graph.into[name]}
+        others = [one for one in parts.MARKERS if one in numbers and name in parts.MARKERS]
+        before = {numbers.get(one) for one in others or (e.source for e in graph.into[name])}
         if len(before) != 1 or None in before:
             edges = graph.into[name] or graph.out_of[name]
             raise FlowError(edges[-1].place, f"it is open where {name} runs; list it in a segment")

@@ -16,7 +16,9 @@ SIDES = {Device.NIC: "NT_SOC", Device.CPU: "NT_HOST"}
 MAIN = """\
 static int flow_prepare(struct nt_run *run)
 {
-	return nt_flow_prepare(run, flow_designs[nt_run_number_or(run, "design", 0, NT_COUNT(flow_designs) - 1, 0)]);
+	size_t design = nt_run_number_or(run, "design", 0, NT_COUNT(flow_designs) - 1, 0);
+
+	return nt_flow_prepare(run, flow_designs[design]);
 }
 
 int main(int argc, char **argv)

@@ -165,14 +165,13 @@ class Glue:
         return self.prefix if node.name in parts.MARKERS else ""
 
     def _profile(self, node: Node) -> Iterator[str]:
-        first = profiled_edges(self.graph).index((node.name, ""))
-        keys = {state.by for state in self.program.states.values()}
-        yield f"\tnt_flow_profile_stop(core, {first + 1} + port);"
+        edge = f"{profiled_edges(self.graph).index((node.name, '')) + 1} + port"
+        keys = {self.program.states[name].by for name in node.effects.states}
+        yield f"\tnt_flow_profile_stop(core, {edge});"
         for number, field in enumerate(self.program.fields.values()):
             if field.is_variable:
-                yield f"\tnt_flow_profile_len(core, {first + 1} + port, {number}, pkt->{field.name}.len);"
-            uses = (self.program.states[name].by for name in node.effects.states)
-            if field.name in keys and field.name in uses:
+                yield f"\tnt_flow_profile_len(core, {edge}, {number}, pkt->{field.name}.len);"
+            if field.name in keys:
                 yield f"\tnt_flow_profile_key(core, {number}, {_steering_value(field)});"
 
     def _choices(self, node: Node) -> Iterator[tuple[str, str]]:

@@ -175,7 +175,7 @@ class Record:
 
 
 class Flow:
-    """`prelude` is C for all bodies: includes, types and functions. `task` is for nt_run_number()."""
+    """`prelude` has includes, types and functions for all bodies. `task` is for `run`."""
 
     def __init__(
         self,
@@ -322,7 +322,7 @@ class Flow:
         check: str | None = None,
         prepare: str | None = None,
     ) -> None:
-        """The built-in load, as the bodies of struct nt_client_def. Or `prepare` sets up another."""
+        """The built-in load, as bodies for struct nt_client_def. Or `prepare` sets one up."""
         given = {"init": init, "request": request, "check": check, "prepare": prepare}
         bodies = {name: code_of_caller(text) for name, text in given.items() if text is not None}
         if prepare is not None and (state or len(bodies) > 1):

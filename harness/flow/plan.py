@@ -140,7 +140,7 @@ def _routes(plan: Plan, place: Place) -> Iterator[tuple[Edge, Route]]:
         if segment is plan.front and (by or instances):
             raise FlowError(
                 asked,
-                "a packet returns to the core of from_net that took it in, so none is steered there",
+                "packets return to the core of from_net that took them in, and are not steered",
             )
         if (instances or 0) > segment.cores:
             raise FlowError(
@@ -168,7 +168,7 @@ def _channels(graph: Graph, routes: Mapping[Edge, Route]) -> Iterator[tuple[Edge
             what = name.rpartition("__")[2]
             raise FlowError(
                 edge.place,
-                f"{what} holds a pointer, so it cannot cross the queue to {edge.target}; Bytes() can",
+                f"{what} holds a pointer, so it cannot be queued for {edge.target}; use Bytes()",
             )
         if most_bytes(program, atoms) > MAX_CHANNEL_BYTES:
             raise FlowError(
@@ -185,7 +185,7 @@ def _steered_by(plan: Plan) -> dict[str, str | None]:
         if channel := plan.channels.get(edge):
             uses_all = channel.route.instances == plan.segment_of(edge.target).cores
             return channel.route.by if uses_all else None
-        changed = map(name_of, plan.graph.nodes[edge.source].effects.assigns)
+        changed = {name_of(atom) for atom in plan.graph.nodes[edge.source].effects.assigns}
         return None if found[edge.source] in changed else found[edge.source]
 
     for name in plan.graph.nodes:

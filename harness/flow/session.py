@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 from nictune.harness import folder
 from nictune.harness.analysis import load_models
@@ -54,7 +53,7 @@ def exploring(
         )
     check_request(options)
     tuning = read_document(request.tuning, Tuning)
-    paths = Paths(load_models(run), int(tuning.values()["channel.batch"]))
+    paths = Paths(load_models(run), int(tuning.values()["channel.batch"] or 1))
     app = FlowApp(compiled.path, compiled.graph, compiled.plan, replace(options, host_only=True))
     with cards_for(app, [choice], request) as (testbed,):
         trials = Trials(compiled, testbed, options, {}, runtime_form(tuning))

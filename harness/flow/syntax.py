@@ -76,7 +76,7 @@ class Source:
 
     @cached_property
     def _definitions(self) -> dict[str, Syntax]:
-        found = {}
+        found: dict[str, Syntax] = {}
         for node in descendants(self._parse(list(range(len(self.lines)))).root):
             if node.type == "type_definition":
                 names = map(declared_name, node.children_by_field_name("declarator"))

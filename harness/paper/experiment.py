@@ -40,7 +40,7 @@ class Experiment:
     # What it changes in a simulated card, beyond its paper's set-up.
     setup: Callable[[SimulatedCard], SimulatedCard] | None = None
     servers: int = 1  # that its testbed has, and that a task runs on unless it says otherwise
-    files: Callable[[], Mapping[str, bytes]] = dict  # that its tasks open, by name
+    files: Callable[[Testbed], Mapping[str, bytes]] = lambda _: {}  # for its tasks, by name
 
     def uses(self, parameter: str) -> bool:
         return not any(fnmatch(parameter, pattern) for pattern in self.unused)

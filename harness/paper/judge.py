@@ -78,6 +78,12 @@ def _calibrated(claim: Claim, evidence: Evidence) -> list[str]:
     return sorted(set(cited))
 
 
+def _source(claim: Claim, evidence: Evidence) -> str:
+    if claim.unit == "lines":
+        return "software"  # they are counted in our own files, whatever the testbed
+    return "imported" if claim.kind == "formula" and not evidence.simulated else evidence.source
+
+
 def _judge(paper: Paper, claim: Claim, evidence: Evidence) -> Judgement:
     if claim.id not in paper.readings:
         return Judgement(claim, "not-run", "Not run: nictune has no experiment for it.")
@@ -92,8 +98,7 @@ def _judge(paper: Paper, claim: Claim, evidence: Evidence) -> Judgement:
     verdict = verdict_for(claim, _value(claim, values))
     if verdict in MISSES:
         reason += f" {_why_missed(paper, claim, evidence)}"
-    from_paper = claim.kind == "formula" and not evidence.simulated
-    return Judgement(claim, verdict, reason, values, "imported" if from_paper else evidence.source)
+    return Judgement(claim, verdict, reason, values, _source(claim, evidence))
 
 
 def judge_paper(paper: Paper, evidence: Evidence) -> dict[str, Judgement]:

@@ -72,7 +72,7 @@ def measure(
         )
         for name, own in parts.items()
     ]
-    launch = Launch(testbed, jobs, folder, files=experiment.files())
+    launch = Launch(testbed, jobs, folder, files=experiment.files(testbed))
     if jobs:
         _run(launch)
     samples = [

@@ -34,6 +34,7 @@ class Figure:
     panels: Sequence[Panel]
     note: str = ""
     columns: int = 0  # of panels; 0 chooses
+    kind: str = "Figure"  # what the number is of
 
 
 @dataclass(frozen=True)

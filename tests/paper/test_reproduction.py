@@ -164,7 +164,8 @@ def test_a_testbed_without_rdma_gets_only_the_formulas(tmp_path, monkeypatch):
     steps.report(journal)
     rows = {row["id"]: row for row in read_csv(tmp_path / "claims.csv")}
     ran = {(r["kind"], r["source"], r["verdict"]) for r in rows.values() if r["value"]}
-    assert ran == {("formula", "imported", "reproduced")}
+    counted = ("prediction", "software", "reproduced")  # Floem's lines
+    assert ran == {("formula", "imported", "reproduced"), counted}
     assert "needs an RDMA card with a soc" in rows["offpath.kv-a4"]["reason"]
     assert reproduction.journal() == journal
     earlier, later = (tmp_path / "claims.csv").read_bytes(), Reproduction.from_config({"out": "."})
@@ -186,7 +187,7 @@ def test_the_workflow_judges_every_claim(tmp_path):
         claim = load_claims()[row["id"]]
         is_read = any(claim.id in paper.readings for paper in PAPERS.values())
         assert (row["verdict"] != "not-run") == is_read, row
-        assert row["source"] == "simulated" * is_read
+        assert row["source"] == ("software" if claim.unit == "lines" else "simulated" * is_read)
         if is_read and claim.kind in ("formula", "implied"):
             assert (row["verdict"] == "reproduced") == (claim.id != "ipipe.ipsec-25g"), row
         elif row["verdict"] == "input" and claim.low is None:
@@ -202,6 +203,7 @@ def test_the_workflow_judges_every_claim(tmp_path):
     numbers = {n: [int(one.stem[-2:]) for one in figures if n in one.stem] for n in PAPERS}
     assert numbers["offpath"] == [3, 5, *range(7, 14), 15, 17, 18]
     assert numbers["ipipe"] == [*range(2, 6), *range(7, 11), *range(13, 19)]
+    assert numbers["floem"] == [45]
     assert all(">simulated<" in one.read_text() for one in figures)
     page = (tmp_path / "report.html").read_text()
     assert page.count("<img") == len(figures)

@@ -2,9 +2,12 @@
 
 import json
 
+import pandas as pd
 import pytest
 from builds import offer_the_tests_build
 from command import assert_refused, nictune
+
+from nictune.harness.paths import ROOT
 
 CARD = """\
 extends: bluefield3
@@ -113,3 +116,32 @@ def test_a_users_app_gets_a_tuning_of_its_own(run, tmp_path):
     assert_refused(nictune(*command, "--tuning", run / "tuning.json"), "is not empty")
     assert_refused(nictune(*command, cwd=tmp_path), "run `nictune tune` first")
     assert_refused(nictune("run", "kv", "--tune", tmp_path / "kv"), "that the scheduler runs")
+
+
+def test_echo_rates_are_those_of_a_steady_queue(run):
+    """A window that ends within a queue's first lap made them fall with the batch."""
+    rows = pd.read_csv(run / "measurements.csv", low_memory=False)
+    own = rows.query("probe == 'echo' and path == 'client-soc' and metric == 'mops' and depth > 1")
+    rates = own.query("threads == 1 and size == 64").groupby("batch")["value"].median()
+    assert rates.min() > 0.9 * rates.max()
+
+
+@pytest.mark.parametrize(("size", "host_wins"), [(1086, True), (100, False)])
+def test_explore_picks_a_design_that_runs(run, tmp_path, size, host_wins):
+    """The card has four slow cores. Its host has one, or else eight."""
+    flow, design = ROOT / "examples/flows/sequencer.py", tmp_path / "design.json"
+    testbed = ("--testbed", f"sim:{run.parent / 'mine.yaml'}", "--size", size, "--json")
+    options = ("--models", run, "--out", design, "--host-cores", 8 if host_wins else 1)
+    result = nictune("flow", "explore", flow, *testbed, *options, *["--audit"] * (not host_wins))
+    assert result.returncode == 0, result.stderr
+    found = json.loads(result.stdout)
+    assert found["host_alone_is_best"] == host_wins
+    assert found["designs_run"] <= len(found["candidates"]) / 4
+    assert host_wins or found["audit"]["regret"] <= 0.05
+    assert found["chosen"]["predicted_mops"] == pytest.approx(
+        found["chosen"]["measured_mops"], rel=0.25
+    )
+    settings = ("--design", design, "--tuning", run / "tuning.json", "--seconds", 0.002)
+    metrics = json.loads(nictune("run", flow, *testbed, *settings).stdout)["metrics"]
+    assert metrics["client"]["mops"] == pytest.approx(found["chosen"]["measured_mops"], rel=0.1)
+    assert_refused(nictune("flow", "explore", flow, *testbed, *options), "already exists")

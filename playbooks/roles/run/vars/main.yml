@@ -12,7 +12,9 @@ run_command:
   - "{{ run_build }}/bin/nictune-guard"
   - "{{ nictune_run_dir }}"
   - "{{ nictune_lease_s }}"
-  - "{{ nictune_work_dir if nictune_own_file else run_build ~ '/bin' }}/nictune-{{ item.program }}"
+  - >-
+    {{ nictune_work_dir if item.program == 'app' else run_build ~ '/bin'
+    }}/nictune-{{ item.program }}
   - "{{ nictune_node | to_json | replace('@JOB@', item.name) }}"
   - "{{ nictune_run_dir }}/jobs.json"
   - "{{ item.name }}"
