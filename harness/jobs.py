@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 Task = dict[str, Any]
 OWN_PROGRAM = "app"  # a user's, whose files are in a folder of this name
+MAX_REQUEST_BYTES = 1468  # NT_MAX_REQUEST_BYTES
 
 
 class Job(BaseModel):

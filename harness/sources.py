@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from nictune.harness.errors import InputError, NictuneError, say
+from nictune.harness.files import read_bytes
 from nictune.harness.paths import ROOT
 
 ROLES_DIR = ROOT / "playbooks" / "roles"
@@ -62,6 +63,10 @@ def build_here(home: Path) -> Path:
             subprocess.run(["tar", "-xmf", archive, "-C", scratch], check=True)
             run_script("build", scratch, found["build"], found["pkg_config_path"])
     return Path(found["build"], "bin")
+
+
+def headers_beside(path: Path) -> dict[str, bytes]:
+    return {one.name: read_bytes(one) for one in sorted(path.parent.glob("*.h"))}
 
 
 def build_own_app(source: Path, home: Path, made_from: Path | None = None) -> bytes:

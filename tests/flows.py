@@ -1,4 +1,4 @@
-"""Compiles flows from text, and replays given requests through their designs on a simulated card."""
+"""Compiles flows from text, and replays requests through their designs on a simulated card."""
 
 import struct
 import tempfile

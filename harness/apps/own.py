@@ -8,22 +8,16 @@ from nictune.harness.apps.app import LOAD, SCHEDULING, ActorApp
 from nictune.harness.apps.options import Options
 from nictune.harness.errors import InputError
 from nictune.harness.files import read_bytes
-from nictune.harness.jobs import OWN_PROGRAM, Task
-from nictune.harness.sources import build_own_app
+from nictune.harness.jobs import MAX_REQUEST_BYTES, OWN_PROGRAM, Task
+from nictune.harness.sources import build_own_app, headers_beside
 from nictune.harness.testbed import Testbed
 from nictune.harness.testbeds.choice import Choice
 from nictune.harness.testbeds.local import builds_dir
-
-MAX_REQUEST_BYTES = 1468  # NT_MAX_REQUEST_BYTES
 
 
 def check_request(options: Options) -> None:
     if len(os.fsencode(options.request or "")) > MAX_REQUEST_BYTES:
         raise InputError(f"--request is over the {MAX_REQUEST_BYTES} bytes that a frame holds")
-
-
-def headers_beside(path: Path) -> dict[str, bytes]:
-    return {one.name: read_bytes(one) for one in sorted(path.parent.glob("*.h"))}
 
 
 class OwnApp(ActorApp):

@@ -8,14 +8,13 @@ from tree_sitter import Node as Syntax
 
 from nictune.harness.flow.parts import Field, Shape
 from nictune.harness.flow.places import FlowError
-from nictune.harness.flow.syntax import Excerpt, declared_name, descendants, text_of
+from nictune.harness.flow.syntax import Excerpt, declarators_in, declared_name, descendants, text_of
 
 STEERS = {"{", "}", "pkt", "return", "goto", "if", "else", "for", "while", "break", "continue"}
 
 
 class Use(Enum):
     READ = auto()
-    ARGUMENT = auto()  # a read, unless it is an array
     WRITE = auto()
     UPDATE = auto()
     ADDRESS = auto()
@@ -34,17 +33,23 @@ class Access:
             return frozenset({self.field.name + ".len" * (self.steps[0] == "len")})
         return self.field.atoms
 
-    def effect(self, use: Use) -> tuple[bool, bool, bool]:
-        """Whether it reads the atoms, touches them, and assigns to them."""
-        shape, changes = self.field.shape, use in (Use.WRITE, Use.UPDATE)
+    def may_escape(self, use: Use) -> bool:
+        """Whether it could give an address. Only the types tell if that is written through."""
+        if "[]" in self.steps and self.field.shape in (Shape.BYTES, Shape.POINTER):
+            return False
+        has_parts = self.field.shape == Shape.ARRAY or (
+            self.field.shape == Shape.OTHER and self.steps
+        )
+        return use == Use.ADDRESS or (use == Use.READ and bool(has_parts))
+
+    def effect(self, use: Use, escapes: bool) -> tuple[bool, bool, bool]:
+        """Whether it reads the atoms, touches them, and may write them."""
+        shape = self.field.shape
         if "[]" in self.steps and shape in (Shape.BYTES, Shape.POINTER):
             return True, False, False
         is_part = bool(self.steps) and shape != Shape.BYTES
-        decays = (shape == Shape.ARRAY and not self.steps) or (
-            is_part and use == Use.ARGUMENT and self.steps[-1] != "[]"
-        )
-        touches = use == Use.ADDRESS or decays or (is_part and use == Use.WRITE)
-        return not touches and use != Use.WRITE, touches, changes
+        touches = (escapes and self.may_escape(use)) or (is_part and use == Use.WRITE)
+        return not touches and use != Use.WRITE, touches, touches or use in (Use.WRITE, Use.UPDATE)
 
 
 def bare(node: Syntax) -> Syntax:
@@ -77,21 +82,17 @@ def access_in(node: Syntax, fields: Mapping[str, Field]) -> Access | None:
     return None
 
 
-def _is_constant(declaration: Syntax, declarator: Syntax) -> bool:
-    """The last pointer's qualifier counts, or else the type's."""
-    holder = declaration
-    for node in descendants(declarator.child_by_field_name("declarator") or declarator):
-        holder = node if node.type == "pointer_declarator" else holder
-    holder = (
-        declarator if holder is declaration and declarator.type == "pointer_declarator" else holder
-    )
-    return any(c.type == "type_qualifier" and text_of(c) == "const" for c in holder.children)
+def _derivations(declarator: Syntax) -> list[Syntax]:
+    """Its pointers, arrays and functions, from the name outwards."""
+    kinds = ("pointer_declarator", "array_declarator", "function_declarator")
+    return [node for node in reversed(declarators_in(declarator)) if node.type in kinds]
 
 
-def _is_function(declarator: Syntax) -> bool:
-    while declarator.type == "pointer_declarator":
-        declarator = part(declarator, "declarator")
-    return declarator.type == "function_declarator"
+def _is_mutable(declaration: Syntax, declarator: Syntax) -> bool:
+    own = (node for node in _derivations(declarator) if node.type != "array_declarator")
+    holder = next(own, declaration)
+    is_const = any(c.type == "type_qualifier" and text_of(c) == "const" for c in holder.children)
+    return holder.type != "function_declarator" and not is_const
 
 
 def _storage(declaration: Syntax) -> set[str]:
@@ -106,9 +107,13 @@ def refuse_globals(excerpt: Excerpt) -> None:
         if node.parent != excerpt.root and "static" not in _storage(node):
             continue
         for declarator in node.children_by_field_name("declarator"):
-            if not _is_function(declarator) and not _is_constant(node, declarator):
-                name, place = declared_name(declarator), excerpt.place_of(node)
-                raise FlowError(place, f"{name} outlasts packets; make it const or a flow.state()")
+            if _is_mutable(node, declarator):
+                const = "*const" if "*" in text_of(declarator).partition("=")[0] else "const"
+                raise FlowError(
+                    excerpt.place_of(node),
+                    f"{declared_name(declarator)} outlasts packets; "
+                    f"make it {const} or a flow.state()",
+                )
 
 
 def refuse_unparsed(excerpt: Excerpt, body: Syntax) -> None:
@@ -134,24 +139,25 @@ def local_names(excerpt: Excerpt, body: Syntax, hidden: Collection[str]) -> dict
         for declarator in node.children_by_field_name("declarator"):
             if (name := declared_name(declarator)) in hidden:
                 raise FlowError(excerpt.place_of(node), f"this variable hides the flow's {name}")
-            own = declarator.child_by_field_name("value") and part(declarator, "declarator")
             if not _storage(node):
-                found[name] = (own or declarator).type == "array_declarator"
+                found[name] = [one.type for one in _derivations(declarator)][:1] == [
+                    "array_declarator"
+                ]
     return found
 
 
-def points_into_stack(value: Syntax, local: Mapping[str, bool], is_address: bool = False) -> bool:
+def pointed_into(value: Syntax, is_address: bool = False) -> tuple[Syntax, bool]:
+    """What a pointer or nt_bytes() is made from, and whether by taking its address."""
     value = bare(value)
+    operator = text_of(value.child_by_field_name("operator"))
     if value.type == "call_expression" and text_of(part(value, "function")) == "nt_bytes":
-        return points_into_stack(part(value, "arguments").named_children[0], local)
-    if value.type == "pointer_expression" and text_of(part(value, "operator")) == "&":
-        return points_into_stack(part(value, "argument"), local, is_address=True)
+        return pointed_into(part(value, "arguments").named_children[0])
+    if value.type == "pointer_expression" and operator == "&":
+        return pointed_into(part(value, "argument"), is_address=True)
     if value.type == "subscript_expression" and is_address:
-        return points_into_stack(part(value, "argument"), local)
-    if value.type == "field_expression" and text_of(part(value, "operator")) == "." and is_address:
-        return points_into_stack(part(value, "argument"), local, is_address)
-    if value.type == "cast_expression":
-        return points_into_stack(part(value, "value"), local)
-    if value.type == "binary_expression":
-        return points_into_stack(part(value, "left"), local)
-    return text_of(value) in local and (is_address or local[text_of(value)])
+        return pointed_into(part(value, "argument"))
+    if value.type == "field_expression" and operator == "." and is_address:
+        return pointed_into(part(value, "argument"), is_address)
+    if value.type in ("cast_expression", "binary_expression"):
+        return pointed_into(value.child_by_field_name("value") or part(value, "left"))
+    return value, is_address

@@ -10,6 +10,7 @@ from nictune.harness.flow.places import Code, Place
 ELEMENT, PORT = "flow_element_", "FLOW_PORT_"
 DROP = "FLOW_DROP"
 END = "FLOW_END"  # of a body that has no single port to go on with
+DANGLES = "points into a variable that ends with the body; use `scratch` instead"
 STAMP = "flow_stamp"
 _BACK = "\0"  # stands for a line that returns to the generated file's own numbers
 
@@ -81,8 +82,11 @@ def port_constant(node: Node, port: str, prefix: str = "") -> str:
 def _port_macros(graph: Graph, node: Node, prefix: str) -> Iterator[str]:
     for edge in (edge for edge in graph.out_of[node.name] if edge.port in node.outputs):
         target = graph.nodes[edge.target]
-        values = [f"flow_{name}" for name in target.takes]
-        passed = [f"pkt->{target.taken_field(name)} = (flow_{name}); " for name in target.takes]
+        # The last value may be a compound literal, whose commas would part it.
+        names = [f"flow_{name}" for name in target.takes]
+        values = [*names[:-1], "..."] if names else []
+        given = zip(target.takes, [*names[:-1], "__VA_ARGS__"], strict=False)
+        passed = [f"pkt->{target.taken_field(name)} = ({value}); " for name, value in given]
         leave = f"return {port_constant(node, edge.port, prefix)}"
         action = f"do {{ {''.join(passed)}{leave}; }} while (0)" if passed else leave
         yield f"#define {edge.port}({', '.join(values)}) {action}"
@@ -146,10 +150,11 @@ def write_load(out: Writer, program: Program) -> None:
 def write_prelude(out: Writer, program: Program) -> None:
     out.add("#include <nictune/flow_cache.h>", "")
     out.add_code(program.prelude)
+    out.add("", f"enum {{ {DROP} = -1, {END} = -2 }};")
 
 
 def write_packet(out: Writer, program: Program) -> None:
-    out.add("", f"enum {{ {DROP} = -1, {END} = -2 }};", "", "struct flow_packet {")
+    out.add("", "struct flow_packet {")
     for field in program.fields.values():
         out.add_at(field.place, f"\t{declaration(field.type, field.name)};")
     out.add(*[f"\tuint32_t {STAMP};"] * (bool(program.cache) and STAMP not in program.fields))

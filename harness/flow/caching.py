@@ -87,7 +87,7 @@ def _refuse_assignments(graph: Graph, query: set[str], atoms: Atoms, why: str) -
     for name in sorted(query):
         for atom in sorted(atoms & graph.nodes[name].effects.assigns.keys()):
             raise FlowError(
-                graph.nodes[name].effects.assigns[atom], f"{name} writes pkt->{atom}, {why}"
+                graph.nodes[name].effects.assigns[atom], f"{name} may write pkt->{atom}, {why}"
             )
 
 

@@ -1,17 +1,20 @@
 """Follows every way through an element's body, for what it reads and writes before each port."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from tree_sitter import Node as Syntax
 
 from nictune.harness.flow import accesses
 from nictune.harness.flow.accesses import Use, access_in, bare, part
-from nictune.harness.flow.c_text import DROP, END, port_constant
-from nictune.harness.flow.parts import Effects, Node, Program
+from nictune.harness.flow.c_text import DANGLES, DROP, END, port_constant
+from nictune.harness.flow.parts import Effects, Node, Program, Shape
 from nictune.harness.flow.places import FlowError, Place
 from nictune.harness.flow.syntax import Excerpt, descendants, text_of
 
 Written = frozenset[str] | None  # on every way to here; None if there is no way
+# Without the typedefs, the parser takes the n of `(n) * (m)` for a type.
+NAMES = ("identifier", "type_identifier")
+NEVER_RETURN = ("abort", "exit", "__assert_fail", "__builtin_trap", "__builtin_unreachable")
 NOT_EVALUATED = ("sizeof_expression", "alignof_expression", "offsetof_expression")
 
 
@@ -23,9 +26,17 @@ def _meet(*ways: Written) -> Written:
 class _Walk:
     """Jumps meet at `joins`, which only shrink. So the walk is repeated until they stay."""
 
-    def __init__(self, excerpt: Excerpt, body: Syntax, node: Node, program: Program):
-        self.excerpt, self.node, self.program = excerpt, node, program
+    def __init__(
+        self,
+        excerpt: Excerpt,
+        body: Syntax,
+        node: Node,
+        program: Program,
+        escaping: Collection[str],
+    ):
+        self.excerpt, self.node, self.program, self.escaping = excerpt, node, program, escaping
         self.local = accesses.local_names(excerpt, body, {"pkt", *program.states, *node.takes})
+        self.local |= dict.fromkeys(node.takes, False)
         self.ports = {port_constant(node, port): port for port in node.outputs}
         self.joins: dict[object, Written] = {}
         self.breaks: list[object] = []
@@ -35,6 +46,8 @@ class _Walk:
         self.touches: dict[str, Place] = {}
         self.assigns: dict[str, Place] = {}
         self.states: dict[str, Place] = {}
+        self.lends: dict[str, Place] = {}
+        self.suspects: set[str] = set()
         self.drop: Place | None = None
 
     def join(self, point: object, written: Written) -> Written:
@@ -42,7 +55,11 @@ class _Walk:
         return self.joins[point]
 
     def visit(self, syntax: Syntax | None, written: Written) -> Written:
-        if not syntax or syntax.type in NOT_EVALUATED:
+        if not syntax:
+            return written
+        if syntax.type in NOT_EVALUATED:
+            names = (one for one in descendants(syntax) if one.type in NAMES)
+            self.in_order((one for one in names if text_of(one) in self.program.states), None)
             return written
         handler: Callable[[Syntax, Written], Written] | None = getattr(self, syntax.type, None)
         return (
@@ -61,7 +78,8 @@ class _Walk:
             return self.in_order(syntax.named_children if is_chain else [syntax], written)
         if (written := self.in_order(access.indexes, written)) is None:
             return None
-        reads, touches, assigns = access.effect(use)
+        reads, touches, assigns = access.effect(use, access.field.name in self.escaping)
+        self.suspects |= {access.field.name} if access.may_escape(use) else set()
         atoms, place = access.atoms(), self.excerpt.place_of(syntax)
         for found, own in ((self.reads, reads), (self.touches, touches)):
             for atom in atoms - written if own else ():
@@ -103,25 +121,36 @@ class _Walk:
             self.reads |= dict.fromkeys(self.program.atoms_of([self.node.taken_field(name)]), place)
         return written
 
+    type_identifier = identifier
+
     def field_expression(self, syntax: Syntax, written: Written) -> Written:
         return self.use(syntax, Use.READ, written)
 
     subscript_expression = field_expression
 
-    def argument_list(self, syntax: Syntax, written: Written) -> Written:
-        for argument in syntax.named_children:
-            written = self.use(argument, Use.ARGUMENT, written)
-        return written
+    def call_expression(self, syntax: Syntax, written: Written) -> Written:
+        written = self.in_order(syntax.named_children, written)
+        return None if text_of(part(syntax, "function")) in NEVER_RETURN else written
+
+    def note_pointer(self, value: Syntax) -> None:
+        source, is_address = accesses.pointed_into(value)
+        place, access = self.excerpt.place_of(value), access_in(source, self.program.fields)
+        if text_of(source) in self.local and (is_address or self.local[text_of(source)]):
+            raise FlowError(place, f"this {DANGLES}")
+        if access and (
+            is_address or (access.may_escape(Use.READ) and not access.field.has_pointer)
+        ):
+            self.lends.setdefault(access.field.name, place)
 
     def assignment_expression(self, syntax: Syntax, written: Written) -> Written:
         left, right = part(syntax, "left"), part(syntax, "right")
         access = access_in(left, self.program.fields)
-        holds_address = access and (access.field.is_variable or access.field.has_pointer)
-        if holds_address and accesses.points_into_stack(right, self.local):
-            raise FlowError(
-                self.excerpt.place_of(syntax),
-                "this points into a variable that ends with the body; use `scratch` instead",
-            )
+        if (
+            access
+            and access.field.shape in (Shape.BYTES, Shape.POINTER)
+            and access.steps in ((), ("data",))
+        ):
+            self.note_pointer(right)
         use = Use.WRITE if text_of(part(syntax, "operator")) == "=" else Use.UPDATE
         return self.use(left, use, self.visit(right, written))
 
@@ -207,8 +236,13 @@ class _Walk:
             raise FlowError(place, f"{self.node.name} {how}, but must call one of {ports}drop()")
 
 
-def effects_of(excerpt: Excerpt, node: Node, program: Program) -> Effects:
-    """`excerpt` is the element's function."""
+def effects_of(
+    excerpt: Excerpt, node: Node, program: Program, escaping: Collection[str] = ()
+) -> tuple[Effects, set[str]]:
+    """`excerpt` is the element's function, and `escaping` are fields that it writes by address.
+
+    Also gives the fields of which it may take the address.
+    """
     functions = [one for one in excerpt.root.children if one.type == "function_definition"]
     if len(functions) != 1 or excerpt.root.child_count != 1:
         raise accesses.cannot_follow(
@@ -220,7 +254,7 @@ def effects_of(excerpt: Excerpt, node: Node, program: Program) -> Effects:
         )
     body = part(functions[0], "body")
     accesses.refuse_unparsed(excerpt, body)
-    walk, before = _Walk(excerpt, body, node, program), None
+    walk, before = _Walk(excerpt, body, node, program, escaping), None
     while before != walk.joins:
         before = dict(walk.joins)
         walk.visit(body, frozenset())
@@ -229,4 +263,7 @@ def effects_of(excerpt: Excerpt, node: Node, program: Program) -> Effects:
         if (written := walk.joins.get(("port", port))) is None:
             raise FlowError(node.place, f"{node.name} never calls its port {port}()")
         writes[port] = written
-    return Effects(walk.reads, walk.touches, writes, walk.assigns, walk.states, walk.drop)
+    found = Effects(
+        walk.reads, walk.touches, writes, walk.assigns, walk.states, walk.drop, walk.lends
+    )
+    return found, walk.suspects

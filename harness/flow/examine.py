@@ -1,35 +1,24 @@
 """Has the C compiler check a flow and size its types, and then reads each body's effects."""
 
-import os
 import re
-import shlex
-import shutil
-import subprocess
-import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from nictune.harness.errors import InputError, NictuneError
 from nictune.harness.flow import c_text, parts
 from nictune.harness.flow.accesses import refuse_globals
 from nictune.harness.flow.effects import effects_of
+from nictune.harness.flow.gcc import Unit
 from nictune.harness.flow.graph import Graph, mismatch
-from nictune.harness.flow.parts import Effects, Field, Node, Shape
+from nictune.harness.flow.parts import Effects, Field, Node, Program, Shape
 from nictune.harness.flow.places import FlowError, Place
 from nictune.harness.flow.syntax import Source, section_mark
-from nictune.harness.paths import ROOT
 
-TIMEOUT_S = 60
-ERRORS = ("implicit-function-declaration", "incompatible-pointer-types", "int-conversion")
-FLAGS = (
-    *("-std=gnu11", "-D_GNU_SOURCE", "-DALLOW_EXPERIMENTAL_API", "-O1", "-S", "-save-temps"),
-    *("-ftrack-macro-expansion=0", "-fdiagnostics-plain-output", "-Werror=return-type"),
-    *(f"-Werror={name}" for name in ERRORS),
-    *(f"-I{ROOT / 'runtime' / folder}" for folder in ("include", ".")),
-)
 # GCC's classes of types. A bool, char or enum is promoted to an integer first.
 SHAPES = {1: Shape.INTEGER, 5: Shape.POINTER}
+LOSES_CONST = ("-Wdiscarded-qualifiers", "-Wdiscarded-array-qualifiers", "-Wcast-qual", "-Wformat=")
+PRELUDE = "flow_prelude"
+NO_CODE = re.compile(r"/\*.*?\*/|//[^\n]*|\"(?:\\.|[^\"\\])*\"|'(?:\\.|[^'\\])*'", re.DOTALL)
 
 
 def _questions(graph: Graph) -> Iterator[tuple[str, str, Place]]:
@@ -59,86 +48,66 @@ def _write_questions(out: c_text.Writer, graph: Graph) -> None:
     out.add("}")
 
 
-def _test_program(graph: Graph, files: dict[str, str], with_bodies: bool) -> str:
-    """The user's files get plain names, which `files` collects, so that no name needs parsing."""
-    names: dict[str, str] = {}
-    out = c_text.Writer(lambda file: names.setdefault(file, f"user{len(names)}"))
-    out.add(section_mark("flow_prelude"))
-    c_text.write_prelude(out, graph.program)
-    out.add(section_mark("flow_prelude"))
-    c_text.write_packet(out, graph.program)
-    _write_questions(out, graph)
-    for state in graph.program.states.values() if with_bodies else ():
-        c_text.write_state(out, state)
+def _compiled(graph: Graph, path: Path, with_bodies: bool) -> Unit:
+    unit, program = Unit(path), graph.program
+    unit.out.add(section_mark(PRELUDE))
+    c_text.write_prelude(unit.out, program)
+    unit.out.add(section_mark(PRELUDE))
+    c_text.write_packet(unit.out, program)
+    _write_questions(unit.out, graph)
     for node in (node for node in graph.nodes.values() if node.body and with_bodies):
-        out.add(section_mark(node.name))
-        c_text.write_element(out, graph, node, graph.program.states.values())
-        out.add(section_mark(node.name))
+        unit.out.add(section_mark(node.name))
+        c_text.write_element(unit.out, graph, node, program.states.values())
+        unit.out.add(section_mark(node.name))
+    for state in program.states.values() if with_bodies else ():
+        c_text.write_state(unit.out, state)
     if with_bodies:
-        c_text.write_load(out, graph.program)
-    files |= {name: file for file, name in names.items()}
-    return out.text("flow.c")
+        c_text.write_load(unit.out, program)
+    unit.compile(["-S", "-save-temps"])
+    return unit
 
 
-def _library_flags() -> list[str]:
-    """For a prelude that includes DPDK's headers, if this computer has them."""
-    command = ["pkg-config", "--cflags", "libdpdk"]
-    found = shutil.which(command[0]) and subprocess.run(command, capture_output=True, text=True)
-    flags = shlex.split(found.stdout) if found else []
-    return [flag for flag in flags if flag.startswith(("-I", "-m"))]
+def _answers(unit: Unit) -> dict[str, int]:
+    return {name: int(n) for name, n in re.findall(r"#flow (\S+) #?(\d+)", unit.made[".s"])}
 
 
-def _first_error(said: str, files: Mapping[str, str], graph: Graph) -> NictuneError:
-    pattern = (
-        r"^(?:In file included from |\s+from )?(.+?):(\d+)(?::\d+: (?:fatal )?error: (.*)|[:,]$)"
-    )
-    found = re.findall(pattern, said, re.MULTILINE)
-    last = next((n for n, one in enumerate(found) if one[2]), None)
-    if last is None:
-        return NictuneError(f"the C compiler failed: {said.strip().rpartition(chr(10))[2]}")
-    file, line, message = found[last]
-    message = re.sub(r" \[-W.*\]$", "", message).replace("struct flow_packet", "pkt")
-    if "jansson.h" in message:
-        return NictuneError("packages are missing; as root, run: apt-get install libjansson-dev")
-    if "missing terminating" in said:
-        message += '; if the C has a backslash, its Python string needs an r: r"""..."""'
-    if file in files:
-        return FlowError(Place(files[file], int(line)), message)
-    including = [Place(files[f], int(n)) for f, n, _ in found[:last] if f in files]
-    if not including and file == "flow.c":
-        return FlowError(graph.program.place, f"{message}; is a brace or a comment left open?")
-    return FlowError(
-        including[-1] if including else graph.program.place, f"{file}:{line}: {message}"
-    )
+def _check_braces(graph: Graph) -> None:
+    """The compiler would blame whatever follows."""
+    for code in (graph.program.prelude, *(node.body for node in graph.nodes.values())):
+        text = NO_CODE.sub("", code.text) if code else ""
+        if code and code.place and text.count("{") != text.count("}") and '"' not in text:
+            raise FlowError(code.place, "the braces of the C that starts here do not pair up")
 
 
-def _compile(graph: Graph, folder: Path, with_bodies: bool = True) -> tuple[Source, dict[str, int]]:
-    if not shutil.which("cc"):
-        raise NictuneError("a flow needs a C compiler; as root, run: apt-get install gcc")
-    files: dict[str, str] = {}
-    with tempfile.TemporaryDirectory(prefix="nictune-") as name:
-        text = _test_program(graph, files, with_bodies)
-        Path(name, "flow.c").write_bytes(os.fsencode(text))
-        command = ["cc", *FLAGS, *_library_flags(), "-iquote", str(folder.absolute()), "flow.c"]
-        try:
-            done = subprocess.run(
-                command,
-                cwd=name,
-                env=os.environ | {"LC_ALL": "C"},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=TIMEOUT_S,
-            )
-        except subprocess.TimeoutExpired:
-            raise InputError(f"the flow's C did not compile within {TIMEOUT_S} s") from None
-        if done.returncode:
-            error = _first_error(os.fsdecode(done.stderr), files, graph)
-            if with_bodies:  # a mismatch of ports shows in a body too, but less clearly
-                _check_ports(graph, _compile(graph, folder, with_bodies=False)[1])
-            raise error
-        made = {kind: os.fsdecode(Path(name, f"flow.{kind}").read_bytes()) for kind in "is"}
-    answers = {name: int(value) for name, value in re.findall(r"#flow (\S+) #?(\d+)", made["s"])}
-    return Source(made["i"], files), answers
+def _checked(graph: Graph, path: Path) -> Unit:
+    unit = _compiled(graph, path, with_bodies=True)
+    if unit.has_failed:
+        _check_braces(graph)
+        # A mismatch of ports shows in a body too, but less clearly.
+        if not (head := _compiled(graph, path, with_bodies=False)).has_failed:
+            _check_ports(graph, _answers(head))
+        raise unit.first_error(graph.program.place)
+    _check_ports(graph, _answers(unit))
+    return unit
+
+
+def _escapes(graph: Graph, path: Path, suspects: Sequence[tuple[str, str]]) -> set[tuple[str, str]]:
+    """Of these elements and fields, those where the body cannot do with a field that is const."""
+    unit, program = Unit(path), graph.program
+    c_text.write_prelude(unit.out, program)
+    for number, (element, name) in enumerate(suspects):
+        field = program.fields[name]
+        fixed = {**program.fields, name: replace(field, type=f"const __typeof__({field.type})")}
+        unit.out.file_name = f"suspect{number}".format
+        unit.out.add(f"#define flow_packet flow_packet_{number}")
+        c_text.write_packet(unit.out, replace(program, fields=fixed))
+        c_text.write_element(
+            unit.out, graph, graph.nodes[element], program.states.values(), f"s{number}_"
+        )
+        unit.out.add("#undef flow_packet")
+    unit.compile(["-fsyntax-only", "-Wcast-qual"])
+    files = {one.file for one in unit.diagnostics() if one.option in LOSES_CONST}
+    return {pair for number, pair in enumerate(suspects) if f"suspect{number}" in files}
 
 
 def _check_ports(graph: Graph, answers: Mapping[str, int]) -> None:
@@ -166,20 +135,30 @@ def _own_effects(node: Node, fields: Mapping[str, Field]) -> Effects:
     return Effects(writes={parts.OUT: given}, assigns=dict.fromkeys(given, node.place))
 
 
-def examine(graph: Graph, folder: Path) -> Graph:
-    """The graph with its effects and sizes. `folder` has the headers that the prelude names."""
-    source, answers = _compile(graph, folder)
-    _check_ports(graph, answers)
+def _walk(
+    source: Source, node: Node, program: Program, escaping: Collection[str] = ()
+) -> tuple[Effects, set[str]]:
+    if not node.body:
+        return _own_effects(node, program.fields), set()
+    refuse_globals(function := source.section(node.name))
+    try:
+        return effects_of(function, node, program, escaping)
+    except RecursionError:
+        raise FlowError(node.place, f"the C of {node.name} is nested too deeply") from None
+
+
+def examine(graph: Graph, path: Path) -> Graph:
+    """The graph with its effects and sizes. The prelude may name the headers beside `path`."""
+    unit = _checked(graph, path)
+    source, answers = Source(unit.made[".i"], unit.files), _answers(unit)
     fields = {name: _sized(one, source, answers) for name, one in graph.program.fields.items()}
     program, nodes = replace(graph.program, fields=fields), {}
-    refuse_globals(source.section("flow_prelude"))
+    refuse_globals(source.section(PRELUDE))
+    walks = {name: _walk(source, node, program) for name, node in graph.nodes.items()}
+    suspects = [(name, field) for name, (_, own) in walks.items() for field in sorted(own)]
+    escapes = _escapes(graph, path, suspects) if suspects else set()
     for name, node in graph.nodes.items():
-        if node.body:
-            refuse_globals(function := source.section(name))
-            try:
-                nodes[name] = replace(node, effects=effects_of(function, node, program))
-            except RecursionError:
-                raise FlowError(node.place, f"the C of {name} is nested too deeply") from None
-        else:
-            nodes[name] = replace(node, effects=_own_effects(node, fields))
+        escaping = {field for element, field in escapes if element == name}
+        effects, _ = _walk(source, node, program, escaping) if escaping else walks[name]
+        nodes[name] = replace(node, effects=effects)
     return Graph(program, nodes, graph.edges)

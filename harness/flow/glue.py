@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from nictune.harness.flow import caching, parts
 from nictune.harness.flow.c_text import (
+    DANGLES,
     DROP,
     ELEMENT,
     Writer,
@@ -175,14 +176,15 @@ class Glue:
                 yield f"\tnt_flow_profile_key(core, {number}, {_steering_value(field)});"
 
     def _choices(self, node: Node) -> Iterator[tuple[str, str]]:
-        written = in_order(
-            self.program, self.program.atoms_of(map(name_of, node.effects.may_write))
-        )
+        written = in_order(self.program, self.program.atoms_of(map(name_of, node.effects.assigns)))
         for field in (
             variable_fields(self.program, written) if node.body and node.body.place else ()
         ):
             why = f"{node.name} has made {field.name} longer than its {field.size} bytes"
             too_long = f"port != {DROP} && pkt->{field.name}.len > {field.size}"
+            dangles = c_string(f"{node.place}: {field.name}, from {node.name}, {DANGLES}")
+            on_stack = f"nt_flow_dangles(core, pkt->{field.name}, nt_bytes(pkt, sizeof(*pkt)))"
+            yield on_stack, f"nt_flow_fail(core, {dangles});"
             yield too_long, f"nt_flow_refuse(core, {c_string(why)});"
         for edge in self.graph.out_of[node.name]:
             if edge.port in node.outputs:

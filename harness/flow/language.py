@@ -8,6 +8,7 @@ from typing import Any
 from nictune.harness.flow import parts
 from nictune.harness.flow.parts import CacheSpec, Device, Field, Load, Node, Policy, Shape, State
 from nictune.harness.flow.places import Code, FlowError, Place, caller, code_of_caller
+from nictune.harness.jobs import MAX_REQUEST_BYTES
 
 NIC, CPU = Device.NIC, Device.CPU
 
@@ -27,7 +28,7 @@ RESERVED = frozenset(
 class Bytes:
     """The type of a field of variable length, up to `most` bytes."""
 
-    most: int = parts.MAX_PACKET_BYTES
+    most: int = MAX_REQUEST_BYTES
 
 
 def _name(name: object, what: str, taken: Any = ()) -> str:

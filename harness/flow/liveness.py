@@ -47,7 +47,9 @@ def written_by(graph: Graph) -> dict[str, Atoms]:
     """What may have been written when a packet leaves each node. All else is still zero."""
     found: dict[str, Atoms] = {}
     for name, node in graph.nodes.items():
-        found[name] = node.effects.may_write.union(*(found[e.source] for e in graph.into[name]))
+        found[name] = frozenset(node.effects.assigns).union(
+            *(found[e.source] for e in graph.into[name])
+        )
     return found
 
 
@@ -80,3 +82,14 @@ def check_reads(graph: Graph, steering: Steering | None = None) -> None:
             raise FlowError(
                 place, f"{user} reads pkt->{atom} before it is written, on {' >> '.join(way)}"
             )
+
+
+def check_loans(graph: Graph) -> None:
+    """Across a queue the borrower would keep the old bytes, and within a segment see the new."""
+    for lender in graph.nodes.values():
+        for name in (name for name in graph.nodes if name in graph.after(lender.name)):
+            for field in lender.effects.lends.keys() & graph.nodes[name].effects.assigns.keys():
+                raise FlowError(
+                    lender.effects.lends[field],
+                    f"this points into pkt->{field}, which {name} changes; use `scratch` instead",
+                )

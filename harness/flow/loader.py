@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
+from types import ModuleType
 
 from nictune.harness.errors import InputError
 from nictune.harness.files import read_text
@@ -53,8 +54,10 @@ def load_flow(path: Path) -> Flow:
     source, whole = read_text(path), path.absolute()
     if len(source) > MAX_SOURCE_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_SOURCE_BYTES >> 20} MiB")
-    names: dict[str, object] = {"__name__": "__flow__", "__file__": str(whole)}
+    module = ModuleType("__flow__")
+    module.__file__, names = str(whole), vars(module)
     with _importing_from(whole.parent), redirect_stdout(sys.stderr):
+        sys.modules[module.__name__] = module  # where dataclasses look for it
         try:
             exec(compile(source, str(whole), "exec", dont_inherit=True), names)
         except InputError:

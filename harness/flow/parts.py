@@ -6,7 +6,6 @@ from enum import StrEnum
 
 from nictune.harness.flow.places import Code, Place
 
-MAX_PACKET_BYTES = 1468  # NT_MAX_REQUEST_BYTES
 LEN_BYTES = 2  # of a variable field's length, in a queue
 
 FROM_NET, TO_NET, FROM_APP, TO_APP = "from_net", "to_net", "from_app", "to_app"
@@ -79,13 +78,10 @@ class Effects:
     # Likewise, but in part or through a pointer: it may be reading them, or only filling them in.
     touches: Mapping[str, Place] = field(default_factory=dict)
     writes: Mapping[str, frozenset[str]] = field(default_factory=dict)  # on every way to that port
-    assigns: Mapping[str, Place] = field(default_factory=dict)  # on any way, also in part
+    assigns: Mapping[str, Place] = field(default_factory=dict)  # may, in any manner
     states: Mapping[str, Place] = field(default_factory=dict)
     drop: Place | None = None
-
-    @property
-    def may_write(self) -> frozenset[str]:
-        return frozenset({*self.assigns, *self.touches})
+    lends: Mapping[str, Place] = field(default_factory=dict)  # fields that another points into
 
 
 @dataclass(frozen=True)

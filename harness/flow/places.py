@@ -10,6 +10,8 @@ from types import FrameType
 
 from nictune.harness.errors import InputError
 
+NEEDS_RAW = 'if it has a backslash, its Python string needs an r: r"""..."""'
+
 
 @dataclass(frozen=True)
 class Place:
@@ -62,7 +64,8 @@ def _could_give(node: ast.expr, text: str) -> bool:
     if isinstance(node, ast.JoinedStr):
         pieces = [str(one.value) for one in node.values if isinstance(one, ast.Constant)]
         return bool(pieces) and all(piece in text for piece in pieces)
-    return isinstance(node, ast.Constant) and node.value == text
+    # As dedent() leaves it.
+    return isinstance(node, ast.Constant) and str(node.value).split() == text.split()
 
 
 def code_of_caller(text: str) -> Code:
@@ -70,6 +73,8 @@ def code_of_caller(text: str) -> Code:
     frame, call = _users_frame(), caller()
     if not isinstance(text, str):
         raise FlowError(call, f"C code must be a string, not {text!r}")
+    if "\0" in text:
+        raise FlowError(call, f"this C has a zero byte; {NEEDS_RAW}")
     positions = inspect.getframeinfo(frame, 0).positions
     last_line = (positions and positions.end_lineno) or call.line
     strings = _strings_in("".join(linecache.getlines(call.file)))
@@ -77,5 +82,5 @@ def code_of_caller(text: str) -> Code:
     if not found:
         return Code(text, call, keeps_lines=False)
     node = max(found, key=lambda one: (one.lineno >= call.line, one.lineno))
-    lines = (node.end_lineno or 0) - node.lineno
-    return Code(text, Place(call.file, node.lineno), text.count("\n") == lines)
+    first = node.lineno + linecache.getline(call.file, node.lineno).endswith(('"\\\n', "'\\\n"))
+    return Code(text, Place(call.file, first), text.count("\n") == (node.end_lineno or 0) - first)

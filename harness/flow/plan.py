@@ -12,6 +12,7 @@ from nictune.harness.flow.parts import Device, Edge, Policy, Program, Shape, Sta
 from nictune.harness.flow.places import FlowError, Place
 
 MAX_CHANNEL_BYTES = 65_000  # a message of 64 KiB
+NOT_STEERED = "packets return to the core of from_net that took them in, and are not steered"
 
 
 class Sharing(StrEnum):
@@ -95,7 +96,7 @@ class Plan:
         """Not before the state's last user, nor while a field may point into it."""
         graph, fields = self.graph, self.graph.program.fields
         users = [n for n in self.segment_of(name).elements if self.is_locking(n)]
-        written = (fields[name_of(a)] for n in users for a in graph.nodes[n].effects.may_write)
+        written = (fields[name_of(a)] for n in users for a in graph.nodes[n].effects.assigns)
         later = graph.after(name, lambda edge: edge not in self.channels)
         return not any(f.is_variable or f.has_pointer for f in written) and not later & {*users}
 
@@ -109,7 +110,7 @@ def check_key(program: Program, name: str, place: Place) -> None:
 
 
 def _segments(graph: Graph, design: Design, place: Place) -> Iterator[Segment]:
-    listed = [name for segment in design.segments for name in segment.elements]
+    listed = [name for segment in design.segments for name in segment.elements if name not in FIXED]
     free = {name for name in graph.nodes if name not in FIXED}
     for name in sorted(free.symmetric_difference(listed) - {*parts.MARKERS} | free - {*listed}):
         raise FlowError(place, f"the design and the flow differ in the element {name}")
@@ -117,6 +118,8 @@ def _segments(graph: Graph, design: Design, place: Place) -> Iterator[Segment]:
         raise FlowError(place, "the design has an element in two segments")
     for segment in design.segments:
         own = [name for name in segment.elements if name in free]
+        if segment.by and parts.FROM_NET in own:
+            raise FlowError(segment.place or place, NOT_STEERED)
         own += [parts.TO_NET] * (parts.FROM_NET in own and parts.TO_NET in graph.nodes)
         if own:
             yield segment.model_copy(
@@ -128,6 +131,8 @@ def _segments(graph: Graph, design: Design, place: Place) -> Iterator[Segment]:
 
 def _routes(plan: Plan, place: Place) -> Iterator[tuple[Edge, Route]]:
     queues = {queue.port: queue for queue in plan.design.queues}
+    for port in queues.keys() - {link for edge in plan.graph.edges for link in edge.links}:
+        raise FlowError(place, f"the design has a queue at {port}, and the flow no such port")
     for edge in plan.graph.edges:
         segment = plan.segment_of(edge.target)
         queue = next((queues[link] for link in reversed(edge.links) if link in queues), None)
@@ -138,10 +143,7 @@ def _routes(plan: Plan, place: Place) -> Iterator[tuple[Edge, Route]]:
         if by:
             check_key(plan.graph.program, by, asked)
         if segment is plan.front and (by or instances):
-            raise FlowError(
-                asked,
-                "packets return to the core of from_net that took them in, and are not steered",
-            )
+            raise FlowError(asked, NOT_STEERED)
         if (instances or 0) > segment.cores:
             raise FlowError(
                 asked,
@@ -178,19 +180,19 @@ def _channels(graph: Graph, routes: Mapping[Edge, Route]) -> Iterator[tuple[Edge
 
 
 def _steered_by(plan: Plan) -> dict[str, str | None]:
-    """For each node, the field whose present value has chosen the core for all its packets."""
+    """For each node, the field that chose the core for all its packets, and is unchanged."""
     found: dict[str, str | None] = {}
 
     def along(edge: Edge) -> str | None:
         if channel := plan.channels.get(edge):
             uses_all = channel.route.instances == plan.segment_of(edge.target).cores
             return channel.route.by if uses_all else None
-        changed = {name_of(atom) for atom in plan.graph.nodes[edge.source].effects.assigns}
-        return None if found[edge.source] in changed else found[edge.source]
+        return found[edge.source]
 
-    for name in plan.graph.nodes:
+    for name, node in plan.graph.nodes.items():
         keys = {along(edge) for edge in plan.graph.into[name]}
-        found[name] = keys.pop() if len(keys) == 1 else None
+        changed = {name_of(atom) for atom in node.effects.assigns}
+        found[name] = keys.pop() if len(keys) == 1 and not keys & changed else None
     return found
 
 

@@ -12,6 +12,8 @@ from tree_sitter import Node as Syntax
 from nictune.harness.flow.places import Place
 
 POINTERS = ("pointer_declarator", "abstract_pointer_declarator")
+# The parser knows them in only some of their places.
+ATTRIBUTE = re.compile(r"__attribute__ ?\(\((?:[^()\n]|\((?:[^()\n]|\([^()\n]*\))*\))*\)\)")
 RECORDS = ("struct_specifier", "union_specifier")
 
 
@@ -32,12 +34,16 @@ def descendants(node: Syntax) -> Iterator[Syntax]:
         left += reversed(one.children)
 
 
+def declarators_in(declarator: Syntax) -> list[Syntax]:
+    """Itself, and each within the last, down to the name."""
+    inner = declarator.child_by_field_name("declarator")
+    if declarator.type == "parenthesized_declarator":
+        inner = declarator.named_children[-1]
+    return [declarator, *(declarators_in(inner) if inner else [])]
+
+
 def declared_name(declarator: Syntax) -> str:
-    while inner := declarator.child_by_field_name("declarator") or (
-        declarator.named_children[-1] if declarator.type == "parenthesized_declarator" else None
-    ):
-        declarator = inner
-    return text_of(declarator)
+    return text_of(declarators_in(declarator)[-1])
 
 
 @dataclass(frozen=True)
@@ -57,7 +63,7 @@ class Source:
         self.lines: list[str] = []
         self.places: list[Place | None] = []
         file, number = None, 0
-        for line in text.replace("__builtin_offsetof", "offsetof").split("\n"):
+        for line in ATTRIBUTE.sub("", text).replace("__builtin_offsetof", "offsetof").split("\n"):
             if marker := re.match(r'# (\d+) "(.*)"', line):
                 file, number = files.get(marker[2]), int(marker[1])
                 continue

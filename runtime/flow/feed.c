@@ -10,6 +10,8 @@
 
 _Static_assert(NT_FEED_MAX_BYTES == NT_MAX_REQUEST_BYTES, "a fed packet is a request");
 
+#define ROLL_CALL_NS (10 * NT_MS)
+
 struct lane {
 	uint32_t admitted, finished, written;
 };
@@ -19,6 +21,7 @@ struct feed {
 	const char *path;
 	int fd;
 	unsigned next_fed, next_served;
+	uint64_t roll_call_ns;
 	struct lane lanes[NT_FEED_LANES];
 };
 
@@ -169,6 +172,21 @@ static int admit_one(struct core *core, unsigned number)
 	return NT_BUSY;
 }
 
+/* A program that was killed still asks for clients' packets, but has let go of its lane's lock. */
+static void call_roll(struct feed *feed)
+{
+	for (unsigned number = 0; number < NT_FEED_LANES; number++) {
+		struct nt_feed_lane *lane = &feed->file->lanes[number];
+
+		if (!NT_FEED_LOAD(lane->takes_clients) ||
+		    !nt_feed_lock(feed->fd, NT_FEED_TAKE, 1 + number))
+			continue;
+		NT_FEED_STORE(lane->takes_clients, 0);
+		fcntl(feed->fd, F_OFD_SETLK,
+		      &(struct flock){.l_type = F_UNLCK, .l_start = 1 + number, .l_len = 1});
+	}
+}
+
 /* The first lane changes with each poll that finds work, so that all share the window. */
 int nt_flow_feed_poll(struct nt_actor *self)
 {
@@ -177,6 +195,10 @@ int nt_flow_feed_poll(struct nt_actor *self)
 	unsigned first = core->feed->next_fed;
 	int progress = NT_IDLE;
 
+	if (self->now_ns >= core->feed->roll_call_ns) {
+		core->feed->roll_call_ns = self->now_ns + ROLL_CALL_NS;
+		call_roll(core->feed);
+	}
 	for (unsigned i = 0; used && i < NT_FEED_LANES; i++) {
 		unsigned number = (first + i) % NT_FEED_LANES;
 		int own = used >> number & 1;

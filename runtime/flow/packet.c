@@ -25,6 +25,7 @@ int nt_flow_admit(struct core *core, nt_flow_source source, struct nt_flow_route
 		return -EAGAIN;
 	core->under_way++;
 	core->public.route = route;
+	core->public.stack_top = (uintptr_t)__builtin_frame_address(0);
 	source(&core->public, request);
 	return leave(core);
 }
@@ -113,6 +114,11 @@ void nt_flow_drop(struct nt_flow_core *public)
 	finish(core_of(public), true);
 }
 
+void nt_flow_fail(struct nt_flow_core *public, const char *why)
+{
+	core_of(public)->err = nt_fail(&public->self->fabric->error, -EFAULT, "%s", why);
+}
+
 void nt_flow_refuse(struct nt_flow_core *public, const char *why)
 {
 	struct core *core = core_of(public);
@@ -160,6 +166,7 @@ int nt_flow_receive(struct nt_actor *self, const struct nt_message *message)
 	struct nt_flow_reader fields = {message->data, message->data + message->len, false};
 	struct wire_route wire = {0};
 
+	core->public.stack_top = (uintptr_t)__builtin_frame_address(0);
 	nt_flow_get(&fields, &wire, sizeof(wire));
 	core->public.route =
 		(struct nt_flow_route){message->tag, wire.gate, wire.lane, wire.is_eviction};

@@ -208,7 +208,7 @@ static int add_thread(struct nt_run *run, struct client *client, uint16_t udp_po
 	conf.lossy = true;
 	conf.timeout_ns = nt_run_number_or(run, "request_timeout_s", 1, 3600, 1) * NT_S;
 	conf.rate_per_s = NT_ROUND_UP(conf.rate_per_s, self->queues) / self->queues;
-	conf.silence = ": every request needs an nt_reply()";
+	conf.silence = ": every request needs an nt_reply(), or in a flow must reach to_net";
 	err = client->def->init ? client->def->init(self, run) : 0;
 	return err ? err
 		   : nt_run_load(run, &conf, &(struct nt_load_target){client, issue, reap, check},

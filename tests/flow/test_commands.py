@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from command import assert_refused, nictune, start
 from flows import EXAMPLES, HEAD
+from nodes import wait_for
 
 from nictune.harness.paths import ROOT
 
@@ -136,8 +137,14 @@ def test_a_program_answers_clients_through_a_flow():
     Path("behind.py").write_text(HEAD + BEHIND_THE_CARD)
     program = built(Path(__file__).with_name("relay.c"))
     with serving("behind.py", "--feed", "feed", "--listen", "127.0.0.1:0") as (server, first):
-        relay = subprocess.Popen([program, "feed"], stdout=subprocess.PIPE, text=True)
-        assert relay.stdout.readline() == "dropped 77\n"
+        killed, relay = (
+            subprocess.Popen([program, "feed"], stdout=subprocess.PIPE, text=True) for _ in range(2)
+        )
+        assert killed.stdout.readline() == relay.stdout.readline() == "dropped 77\n"
+        before = Path("feed").read_bytes()
+        killed.kill()
+        killed.communicate()
+        wait_for(lambda: Path("feed").read_bytes() != before)  # its lane takes no more
         address = ("127.0.0.1", int(re.search(r":(\d+) and", first)[1]))
         with socket.create_connection(address) as connection:
             connection.sendall(b"twelve bytes\n" + b"x" * 2000 + b"\n\n!far too long\n")
@@ -146,3 +153,12 @@ def test_a_program_answers_clients_through_a_flow():
             assert "live statistics" in server.stdout.readline()
             assert "inward has made word longer than its 8 bytes" in server.stdout.readline()
     assert relay.communicate(timeout=120)[0] == "Broken pipe\n"
+
+
+def test_bytes_that_point_into_the_stack_are_never_sent():
+    body = "char own[4] = {0}, *at = own; pkt->answer = nt_bytes(at, 4);"
+    flow = f"flow = Flow()\nflow.from_net >> flow.element('a', {body!r}) >> flow.to_net"
+    Path("stack.py").write_text(HEAD + flow)
+    result = nictune("run", "stack.py", *SIMULATED)
+    assert result.returncode == 1
+    assert "stack.py:3: answer, from a, points into a variable" in result.stderr

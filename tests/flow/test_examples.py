@@ -1,4 +1,4 @@
-"""Every legal design of each example answers as its CPU-only form does, and that as a model does."""
+"""Every legal design of each example answers as its CPU-only form does, and as a model does."""
 
 import random
 import re

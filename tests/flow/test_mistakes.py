@@ -69,7 +69,8 @@ MISTAKES = {
     "a.out gives \\(char \\*\\), but b takes \\(long\\)": body(
         'out("");',
         more=', outputs={"out": "char *"}',
-        wiring='b = flow.element("b", "", takes={"x": "long"})\nflow.from_net >> a\na >> b  # HERE\nb >> echo >> flow.to_net',
+        wiring='b = flow.element("b", "", takes={"x": "long"})\n'
+        "flow.from_net >> a\na >> b  # HERE\nb >> echo >> flow.to_net",
     ),
     "to_net answers a client": ECHO + "flow.from_app >> echo >> flow.to_net  # HERE",
     # Python
@@ -98,7 +99,24 @@ MISTAKES = {
         "static const int one = 1;\nstatic int calls; // HERE\ncalls += one;"
     ),
     "use `scratch`": body("char text[4] = {0};\npkt->key = nt_bytes(text + 1, 2); // HERE"),
+    "points into pkt->n, which echo changes": body(
+        "pkt->n = 1;\npkt->key = nt_bytes(&pkt->n, 1); // HERE"
+    ).replace("request;", "key; pkt->n = 2;"),
+    "hook outlasts packets; make it \\*const": body(
+        "static int (*const fine[1])(const char *text);\nstatic int (*hook)(int); // HERE"
+    ),
+    "do not pair up": body("if (1) { // }").replace(
+        'a = flow.element("a", r"""', 'a = flow.element("a", r"""// HERE'
+    ),
+    "'late' undeclared": ECHO
+    + 'import textwrap\na = flow.element("a", textwrap.dedent("""\\\n'
+    + '    ;\n    late; // HERE\n"""))\n'
+    + WIRED,
+    "a zero byte": ECHO + "a = flow.element('a', 'char end = \\'\\0\\';')  # HERE",
     # Fields
+    "a reads pkt->extra before": body(
+        "(void)memcmp(&pkt->extra, scratch, 1); // HERE", more=", scratch=1"
+    ),
     "a reads pkt->n before it is written, on from_net >> a": body(
         "if (pkt->request.len)\n    pkt->n = 1;\npkt->n++; // HERE"
     ),
@@ -133,7 +151,8 @@ MISTAKES = {
     ),
     "3 instances need as many cores": body(
         "",
-        wiring="q = Queue(instances=3)  # HERE\nflow.from_net >> q >> a >> echo >> flow.to_net\nflow.segment(CPU, flow.from_net); flow.segment(CPU, a, cores=2)",
+        wiring="q = Queue(instances=3)  # HERE\nflow.from_net >> q >> a >> echo >> flow.to_net\n"
+        "flow.segment(CPU, flow.from_net); flow.segment(CPU, a, cores=2)",
     ),
     # The cache
     "get reads pkt->extra, but of this query": cached(
@@ -143,6 +162,10 @@ MISTAKES = {
     "not in the cache's value": cached(
         get="pkt->value = pkt->key; pkt->extra = 2; // HERE", after="(void)pkt->extra;"
     ),
+    "get may write pkt->extra": cached(
+        get="pkt->value = pkt->key; memset(&pkt->extra, 0, 1); // HERE", after="(void)pkt->extra;"
+    ),
+    "put may write pkt->value": cached(put="memset((char *)&pkt->value, 0, 1); // HERE"),
     "without having written pkt->value": cached(get="").replace("CACHE", "HERE"),
     "it must reach set_end": cached(put="if (*table) drop(); // HERE"),
     "behind the cache's back": cached(after="*table = 0; // HERE"),
@@ -190,6 +213,12 @@ def test_an_error_in_an_imported_file_names_that_file(tmp_path):
         ("pkt->pair.left = 1; pkt->pair.tag[2] = offsetof(struct pair, tag);", ["pair"]),
         ("if (pkt->request.len > 4) memset(pkt->pair.tag, 1, 4); else drop();", ["pair"]),
         ("pkt->pair = ({ __typeof__(1) n = 2; assert(n); (struct pair){n}; });", ["pair"]),
+        ('strcpy((char *)pkt->pair.tag + 1, "a");', ["pair"]),
+        (
+            "char c[4] __attribute__((aligned(16))) = {0};"
+            "if (*c) abort(); else pkt->pair.left = 1;",
+            ["pair"],
+        ),
         ("pkt->pair = (struct pair){RTE_MIN(pkt->request.len, 4U)}; pkt->n = 3;", ["pair"]),
     ],
 )
@@ -200,3 +229,36 @@ def test_a_struct_may_be_filled_in_parts_and_by_macros(tmp_path, code, crosses):
     text = body(code, wiring=SPLIT).replace("pkt->request;", "nt_bytes(NULL, pkt->pair.left);")
     text = text.replace("Flow()", f'Flow({prelude!r}); flow.fields(pair="struct pair")')
     assert list(next(iter(compile_text(tmp_path, text).plan.channels.values())).atoms) == crosses
+
+
+KEYED = """
+flow = Flow("#define CELL(x, y, w) ((x) + (y) * (w))")
+flow.fields(word="char[4]")
+flow.state("seen", "int[9]", by="word")
+a = flow.element("a", "memset(pkt->word, 1, 4); out(5);", outputs={{"out": "int"}})
+b = flow.element("b", "{}; pkt->answer = pkt->request;", takes={{"n": "int"}})
+flow.from_net >> a >> b >> flow.to_net
+flow.segment(CPU, flow.from_net)
+flow.segment(CPU, b, cores=2, by="word")
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "sharing", "crosses"),
+    [
+        ("(*seen)[strnlen(pkt->word, 4)]++", "parted", {"word"}),
+        ('(*seen)[*strcpy(pkt->word, \\"\\")]++', "locked", {"word"}),
+        ("pkt->word[0] = 0; ++**seen", "locked", {"word"}),
+        ("(void)CELL(n, 2, 8); (void)sizeof(*seen)", "parted", {"b__n"}),
+    ],
+)
+def test_state_is_parted_only_while_its_key_stays(tmp_path, code, sharing, crosses):
+    plan = compile_text(tmp_path, KEYED.format(code)).plan
+    assert plan.sharing == {"seen": sharing}
+    assert {*next(iter(plan.channels.values())).atoms} == {"request", "request.len", *crosses}
+
+
+def test_a_header_beside_the_flow_is_checked_too(tmp_path):
+    (tmp_path / "ids.h").write_text("\nstatic unsigned next_id;\n")
+    with pytest.raises(InputError, match=re.escape(f"{tmp_path}/ids.h:2: next_id outlasts")):
+        compile_text(tmp_path, body("").replace("Flow()", "Flow('#include \"ids.h\"')"))

@@ -110,7 +110,8 @@ class RandomFlow:
         lines = [
             "flow = Flow('#define WORDS \"the quick brown fox jumps over the lazy dog\"')",
             "flow.fields(a='uint8_t', b='uint32_t', c='uint64_t', s=Bytes(32), t=Bytes(32))",
-            "start = flow.element('start', 'out(nt_flow_hash(pkt->request));', outputs={'out': 'uint64_t'})",
+            "start = flow.element('start', 'out(nt_flow_hash(pkt->request));',",
+            "    outputs={'out': 'uint64_t'})",
             "end = flow.element('end', 'pkt->answer = nt_bytes(memcpy(scratch, &dice, 8), 8);',",
             "    takes={'dice': 'uint64_t'}, scratch=8)",
         ]

@@ -45,7 +45,16 @@ struct nt_flow_core {
 	void *states[NT_FLOW_MAX_STATES];
 	uint8_t *scratch;
 	struct nt_flow_route route; /* of the packet in hand */
+	uintptr_t stack_top;	    /* above all generated code's variables */
 };
+
+/* Whether a field points into an element's variables, in a way that the compiler did not see. */
+static inline bool nt_flow_dangles(const struct nt_flow_core *core, struct nt_bytes field,
+				   struct nt_bytes packet)
+{
+	return core->stack_top - (uintptr_t)field.data < NT_MIB &&
+	       (uintptr_t)field.data - (uintptr_t)packet.data >= packet.len && field.len;
+}
 
 /* Once it `is_short`, what it gives must not be used. */
 struct nt_flow_reader {
@@ -158,6 +167,9 @@ void nt_flow_drop(struct nt_flow_core *core);
 
 /* Drops it because of a field that is too long, and tells the user `why` once. */
 void nt_flow_refuse(struct nt_flow_core *core, const char *why);
+
+/* Fails the run. */
+void nt_flow_fail(struct nt_flow_core *core, const char *why);
 
 /* The segment's lock. Either may be repeated, and it is released when the packet leaves. */
 void nt_flow_lock(struct nt_flow_core *core);
