@@ -201,7 +201,7 @@ int nt_flow_feed_poll(struct nt_actor *self)
 	}
 	for (unsigned i = 0; used && i < NT_FEED_LANES; i++) {
 		unsigned number = (first + i) % NT_FEED_LANES;
-		int own = used >> number & 1;
+		int own = used >> number & 1 ? NT_BUSY : NT_IDLE;
 
 		for (unsigned count = 0; own == NT_BUSY && count < NT_FEED_SLOTS; count++) {
 			if ((own = admit_one(core, number)) < 0)

@@ -14,8 +14,9 @@ int main(int argc, char **argv)
 	int len = nt_feed_open(&feed, argv[1], true);
 
 	setvbuf(stdout, NULL, _IOLBF, 0);
-	if (!len)
-		len = nt_feed_send(&feed, (struct nt_feed_ticket){.tag = 77}, "to nobody", 9);
+	if (len)
+		return 1;
+	len = nt_feed_send(&feed, (struct nt_feed_ticket){.tag = 77}, "to nobody", 9);
 	while (len >= 0 || len == -EAGAIN || len == -ENOMSG) {
 		if ((len = nt_feed_receive(&feed, &ticket, data)) == -ENOMSG)
 			printf("dropped %d\n", (int)ticket.tag);
