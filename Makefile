@@ -5,6 +5,7 @@ C_SOURCES = $(shell find runtime probes tests -name '*.c')
 C_FILES = $(shell find runtime probes tests -name '*.[ch]')
 PYTHON_FOLDERS = examples harness models playbooks scripts tests $(wildcard src/nictune/*.py)
 SNAKEFILES = Snakefile workflows
+SIMULATED_TESTS = tests/paper tests/sim
 
 TIDY_JOBS = $(addprefix tidy/,$(C_SOURCES))
 # How far clang's analyzer follows each function. This is its default, which takes 7 minutes of a
@@ -13,7 +14,7 @@ ANALYZER_NODES = 225000
 SIDE_BY_SIDE = --jobs=$(shell nproc) --output-sync=target --no-print-directory
 
 .PHONY: tune test setup setup-dev builds setup-arm test-c test-arm test-python test-guest \
-	test-native lint lint-text lint-c $(TIDY_JOBS) format clean
+	test-native test-simulated lint lint-text lint-c $(TIDY_JOBS) format clean
 
 tune: setup
 	.venv/bin/nictune tune local $(ARGS)
@@ -23,7 +24,7 @@ tune: setup
 test:
 	@$(MAKE) $(SIDE_BY_SIDE) lint-text builds setup-arm
 	@$(MAKE) $(SIDE_BY_SIDE) --assume-old=setup-dev --assume-old=builds \
-		test-native test-guest test-c test-arm lint-c ANALYZER_NODES=40000
+		test-native test-guest test-simulated test-c test-arm lint-c ANALYZER_NODES=40000
 
 setup:
 	@scripts/setup.sh
@@ -64,10 +65,13 @@ test-arm: setup-arm
 	QEMU_PAGESIZE=16384 meson test -C build/arm/build --print-errorlogs
 endif
 
-test-python: test-native test-guest
+test-python: test-native test-simulated test-guest
 
 test-native: builds
-	pytest -q --ignore=tests/softroce
+	pytest -q $(addprefix --ignore=,tests/softroce $(SIMULATED_TESTS))
+
+test-simulated: builds
+	pytest -q $(SIMULATED_TESTS)
 
 test-guest: builds
 	pytest -q tests/softroce

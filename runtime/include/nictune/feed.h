@@ -145,8 +145,11 @@ static inline int nt_feed_map(struct nt_feed *feed)
 static inline int nt_feed_open(struct nt_feed *feed, const char *path, bool takes_clients)
 {
 	memset(feed, 0, sizeof(*feed));
-	if ((feed->fd = open(path, O_RDWR)) < 0)
-		return errno > 0 ? -errno : -EIO;
+	if ((feed->fd = open(path, O_RDWR)) < 0) {
+		int why = -errno;
+
+		return why < 0 ? why : -EIO;
+	}
 	fcntl(feed->fd, F_SETFD, FD_CLOEXEC);
 
 	int err = nt_feed_map(feed);
