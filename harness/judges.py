@@ -13,7 +13,7 @@ from nictune.harness.sweeps import offpath, plan
 from nictune.harness.sweeps.points import KIB, accel_point, rdma_point
 from nictune.harness.testbed import Testbed
 from nictune.models.audit import with_share
-from nictune.models.settings import BUDGET, DEFAULTS, RDMA_SETTINGS, Value
+from nictune.models.settings import BUDGET, DEFAULTS, RDMA_SETTINGS, TENANT_SETTINGS, Value
 
 APP_WINDOW_US = 40_000
 CHAIN_WINDOW_US = 60_000  # it is timed with its start and its drain
@@ -114,7 +114,7 @@ class Judges:
 
     def of(self, name: str) -> Judge | str:
         """Or why there is none."""
-        if name in (BUDGET, "watchdog.timeout_ms"):
+        if name in (BUDGET, "watchdog.timeout_ms", *TENANT_SETTINGS):
             return "it is a limit that protects others, and has no fastest value"
         if not self.testbed.rdma and (name in RDMA_SETTINGS or name.startswith("mix.")):
             return "it needs RDMA"

@@ -69,14 +69,17 @@ def headers_beside(path: Path) -> dict[str, bytes]:
     return {one.name: read_bytes(one) for one in sorted(path.parent.glob("*.h"))}
 
 
-def build_own_app(source: Path, home: Path, made_from: Path | None = None) -> bytes:
-    """The program, after passing on what the compiler had to say."""
+def build_own_app(
+    source: Path, home: Path, made_from: Path | None = None, is_library: bool = False
+) -> bytes:
+    """The program, or a tenant's library, after passing on what the compiler had to say."""
     build = build_here(home).parent
     with tempfile.TemporaryDirectory(prefix="nictune-") as scratch:
         program, script = Path(scratch, "program"), ROLES_DIR / "own_app" / "files" / "own_app.sh"
         # So that no name can be taken for an option.
         name = f"./{source}" if str(source).startswith(("-", "@")) else str(source)
         command = ["sh", str(script), str(build), _vendor_path(home), str(program), name]
+        command += ["library"] * is_library
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")
         *said, first_error = (done.stdout + done.stderr).splitlines() or [""]
         for line in said if done.returncode else done.stdout.splitlines():

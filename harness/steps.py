@@ -27,11 +27,13 @@ from nictune.harness.launch import Launch, run_to_end
 from nictune.harness.locks import exclusive
 from nictune.harness.sweeps import plan, rows
 from nictune.harness.tables import read_trials, write_table
+from nictune.harness.tenants.interference import Probe, interference_of
+from nictune.harness.tenants.task import PROGRAM as TENANTS
 from nictune.harness.testbed import Testbed
 from nictune.harness.testbeds.choice import Choice
 from nictune.models import table, trials
 from nictune.models.fit import fit_models
-from nictune.models.settings import Tuning
+from nictune.models.settings import Tuning, Value
 from nictune.models.tuner import evidence, propose
 from nictune.models.verification import Verification, verify
 
@@ -140,7 +142,7 @@ def try_settings(step: Step) -> None:
     write_table(HERE / folder.TRIALS, workloads.TRIAL_COLUMNS, found)
 
 
-def _verification_runs(step: Step) -> list[tuple[str, Outcome]]:
+def _verification_runs(step: Step, settings: dict[str, Value]) -> list[tuple[str, Outcome]]:
     peak_mops = read_trials(HERE / folder.TRIALS).query("setting == ''")["value"].median()
     rate_per_s = max(1, int(OPEN_LOOP_LOAD * peak_mops * 1e6))
     # Another seed than the trials', so that the settings meet requests that did not choose them.
@@ -148,13 +150,17 @@ def _verification_runs(step: Step) -> list[tuple[str, Outcome]]:
     jobs = workloads.verification_jobs(step.testbed, rate_per_s, step.request.quick, seed)
     if scheduler := scheduler_trials(step.testbed, step.request.quick):
         jobs.append(scheduler.verification_job(seed))
+    jobs += Probe(step.testbed, settings).jobs(seed, step.request.quick)
     return step.run(step.launch(jobs, read_text(HERE / folder.TUNING)), "Verifying")
 
 
 def verify_settings(step: Step) -> None:
-    pairs = list(workloads.pairs_of(_verification_runs(step))) if step.testbed.has_soc else []
     settings = read_document(HERE / folder.TUNING, Tuning).values()
-    write_document(HERE / folder.VERIFICATION, verify(step.testbed.source, settings, pairs))
+    runs = _verification_runs(step, settings) if step.testbed.has_soc else []
+    pairs = list(workloads.pairs_of([run for run in runs if run[0] != TENANTS]))
+    verification = verify(step.testbed.source, settings, pairs)
+    verification.interference = interference_of(one for app, one in runs if app == TENANTS)
+    write_document(HERE / folder.VERIFICATION, verification)
 
 
 def audit_settings(step: Step) -> None:

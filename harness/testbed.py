@@ -24,6 +24,7 @@ class Member:
     # The rest of its description (docs/architecture.md), in which @RUN_DIR@ and @JOB@ may stand.
     devices: Mapping[str, Any]
     variables: Mapping[str, Any]  # for Ansible
+    memory_bytes: int = 0  # that apps may ask for
 
     @property
     def address(self) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from nictune.models import conflicts, queueing
 from nictune.models.carriers import carrier_findings
 from nictune.models.counters import Rise, Rises, counted, find_rises
 from nictune.models.crosscheck import Crosscheck, crosscheck_findings, find_crosschecks
@@ -60,6 +61,7 @@ SPECIAL_PROBES = {
     "loop": (_loop_findings, ()),
     "link": (link_findings, ()),
     "mtu": (mtu_findings, ()),
+    queueing.PROBE: (queueing.queueing_findings, (queueing.COLUMN,)),
 }
 # Those that have results of their own in Models. Without its column, a probe is a plain curve.
 TABLED_PROBES = KNOBS | {"together": "beside", "crosscheck": "tool"}
@@ -67,7 +69,7 @@ TABLED_PROBES = KNOBS | {"together": "beside", "crosscheck": "tool"}
 
 def curve_rows(measurements: pd.DataFrame) -> pd.DataFrame:
     tabled = [probe for probe, column in TABLED_PROBES.items() if column in measurements]
-    is_special = measurements["probe"].isin([*SPECIAL_PROBES, WORKLOAD, *tabled])
+    is_special = measurements["probe"].isin([*SPECIAL_PROBES, WORKLOAD, conflicts.PROBE, *tabled])
     return measurements[~is_special & ~measurements["metric"].isin(COUNTERS)]
 
 
@@ -128,6 +130,7 @@ def _add_findings(models: Models, rows: pd.DataFrame, series: list[Series]) -> N
     models.findings = [
         *found,
         *offloading_findings(rows[rows["probe"] == WORKLOAD], found),
+        *conflicts.conflict_findings(rows),
         *sweep_findings(models.sweeps),
         *carrier_findings(series),
         *sharing_findings(models.sharing),

@@ -106,6 +106,24 @@ PLAN_SETTINGS: dict[str, Setting] = {
     BUDGET: Setting(None, "no limit on the traffic between host and soc", "budget", 0, 1e6),
 }
 
+RATIONED = ("sha256", "deflate", "inflate")  # the accelerators that tenants can call
+CACHE_WAY = "tenants.cache_way_bytes"
+
+
+def price_names(op: str) -> tuple[str, str]:
+    return f"tenants.{op}.request_us", f"tenants.{op}.kib_us"
+
+
+# `run --tenants` measures those that are still at their defaults.
+TENANT_SETTINGS: dict[str, Setting] = {
+    **{
+        name: _duration(0.001, "next to nothing, which sets no limit")
+        for op in RATIONED
+        for name in price_names(op)
+    },
+    CACHE_WAY: _threshold(None, "no stripes"),
+}
+
 # runtime/tuning/tuning.c has the same table, and a test holds the two equal.
 SETTINGS: dict[str, Setting] = {
     "scheduler.mean_thresh_us": _duration(
@@ -146,6 +164,7 @@ SETTINGS: dict[str, Setting] = {
     **{f"accel.{op}.min_bytes": _BREAK_EVEN[op] for op in ACCELERATORS},
     **RDMA_SETTINGS,
     **PLAN_SETTINGS,
+    **TENANT_SETTINGS,
 }
 DEFAULTS: dict[str, Value] = {name: setting.default for name, setting in SETTINGS.items()}
 

@@ -8,6 +8,7 @@ import pandas as pd
 from nictune.models.carriers import dma_series
 from nictune.models.choices import Proposal, choose, proposal
 from nictune.models.fit import Models
+from nictune.models.isolation import isolation_proposals
 from nictune.models.rates import Rate, envelope, rated_sizes, with_octaves
 from nictune.models.rdma_tuner import carrier_proposals, knob_proposals, replaces_core
 from nictune.models.series import INTERVAL, Series
@@ -135,6 +136,7 @@ def _proposals(models: Models) -> Iterator[Proposal]:
     for op in DMA_OPS:
         yield from _transfers(models, op)
     yield from knob_proposals(models)
+    yield from isolation_proposals(models)
     for op in ACCELERATORS:
         series = _rated(models, op=op, path="soc")
         on_device = [one for one in series if one.matches(engine="device")]

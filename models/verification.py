@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import BaseModel
 
+from nictune.models.isolation import Interference
 from nictune.models.settings import Value
 from nictune.models.stats import Verdict, gain, verdict
 
@@ -48,6 +49,7 @@ class Verification(BaseModel):
     confidence: float  # that all the intervals hold at once
     checks: list[Check]
     settings: dict[str, Value]  # the tuned values that ran
+    interference: list[Interference] = []
 
 
 def _geometric_mean(values: list[float]) -> float:

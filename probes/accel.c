@@ -153,6 +153,7 @@ int probe_accel(struct nt_run *run)
 		return nt_fail(run->error, -EINVAL,
 			       "the task needs an accelerator, %d deep at most", NT_QUEUE_DEPTH);
 	accel->size = (uint32_t)nt_run_number(run, "size", 1, NT_ACCEL_MAX_BYTES);
+	load.peak_percent = (unsigned)nt_run_number_or(run, "load_percent", 1, 1000, 0);
 	accel->room = NT_ROUND_UP(NT_ACCEL_ROOM(accel->size), 64);
 	nt_fill_pattern(conf.key, sizeof(conf.key), run->seed);
 

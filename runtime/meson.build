@@ -82,6 +82,7 @@ runtime_library = static_library(
     'fabric/posix/watch.c',
     'fabric/provider.c',
     'fabric/queue.c',
+    'fabric/sim/cache.c',
     'fabric/sim/card.c',
     'fabric/sim/conn.c',
     'fabric/sim/disk.c',
@@ -127,6 +128,23 @@ runtime_library = static_library(
     'service/gate.c',
     'service/line_gate.c',
     'service/service.c',
+    'tenant/cell.c',
+    'tenant/child.c',
+    'tenant/dispatcher.c',
+    'tenant/dwrr.c',
+    'tenant/egress.c',
+    'tenant/engines.c',
+    'tenant/gate.c',
+    'tenant/half.c',
+    'tenant/ingress.c',
+    'tenant/partners.c',
+    'tenant/placement.c',
+    'tenant/process.c',
+    'tenant/resctrl.c',
+    'tenant/sandbox.c',
+    'tenant/stripes.c',
+    'tenant/tenancy.c',
+    'tenant/tokens.c',
     'tuning/tuning.c',
     'util/base.c',
     'util/log.c',
@@ -230,6 +248,6 @@ endforeach
 executable('nictune-guard', 'guard/guard.c', install: true)
 
 # Each of these defines NAME_library and adds its program to `apps`.
-foreach name : ['analytics', 'capture', 'firewall', 'ipsec', 'rkv', 'txn']
+foreach name : ['analytics', 'capture', 'firewall', 'ipsec', 'rkv', 'tenants', 'txn']
   subdir('apps' / name)
 endforeach

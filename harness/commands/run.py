@@ -9,6 +9,8 @@ from typer import Argument, Option
 from nictune.harness import folder
 from nictune.harness.apps.options import Options
 from nictune.harness.commands.output import AsJson, Install, print_json, print_table
+from nictune.harness.commands.tenants import print_tenants
+from nictune.harness.errors import InputError
 
 if TYPE_CHECKING:
     from nictune.models.verification import Verification
@@ -36,12 +38,15 @@ def _print_tuned(out: Path, verification: "Verification", as_json: bool) -> None
 
 def run(
     name: Annotated[
-        str,
+        str | None,
         Argument(
             metavar="APP",
             help="kv, rkv, txn, analytics, firewall, ipsec, replicate, rkvs, FILE.c or FILE.py.",
         ),
-    ],
+    ] = None,
+    tenants: Annotated[
+        Path | None, Option(metavar="FILE", help="In place of APP: tenants that share the card.")
+    ] = None,
     testbed: Annotated[
         str, Option(help="local, softroce, sim:CARD or an inventory's file.")
     ] = "local",
@@ -65,6 +70,16 @@ def run(
     from nictune.harness.testbeds.choice import choose_each
 
     choices, request = choose_each(testbed, card), Request(tuning, force, install)
+    if tenants:
+        from nictune.harness.tenants.run import run_tenants
+
+        if name or tune:
+            raise InputError("--tenants takes no APP and no --tune: its file names the apps")
+        found = run_tenants(tenants.expanduser(), Options(**options), choices, request)
+        (print_json if as_json else print_tenants)(found)
+        return
+    if not name:
+        raise InputError("name an APP, or give --tenants FILE")
     app = make_app(name, Options(**options))
     if tune:
         from nictune.harness.apps.tune import tune_app

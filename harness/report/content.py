@@ -17,14 +17,22 @@ from nictune.harness.report.plan_tables import plan_tables
 from nictune.harness.report.plots import general_plots
 from nictune.harness.report.rdma_plots import rdma_plots
 from nictune.harness.report.table import Table
-from nictune.models import offloading
+from nictune.harness.report.tenant_tables import interference_tables, queueing_tables
+from nictune.models import offloading, queueing
 from nictune.models.audit import Audit
 from nictune.models.curve import Regime
 from nictune.models.findings import Finding, family_key
 from nictune.models.fit import Models, ordered
 from nictune.models.limits import Limit
 from nictune.models.series import INTERVAL, Series
-from nictune.models.settings import DEFAULTS, PLAN_SETTINGS, RDMA_SETTINGS, Choice, Tuning
+from nictune.models.settings import (
+    DEFAULTS,
+    PLAN_SETTINGS,
+    RDMA_SETTINGS,
+    TENANT_SETTINGS,
+    Choice,
+    Tuning,
+)
 from nictune.models.table import describe
 from nictune.models.verification import Verification
 
@@ -36,6 +44,7 @@ MAX_PLOTS = 60  # of the RDMA probes, and as many of all else, so that neither c
 UNTRIED_SETTINGS = (
     "min_range_bytes.host",
     "min_range_bytes.soc",
+    *TENANT_SETTINGS,
     *(name for name in DEFAULTS if name.startswith("scheduler.")),
 )
 
@@ -107,6 +116,11 @@ class Content:
     def offload_tables(self) -> list[Table]:
         return list(offload_tables(self.models))
 
+    def tenant_tables(self) -> list[Table]:
+        found = self.verified
+        leaks = interference_tables(found.interference, found.source) if found else ()
+        return [*leaks, *queueing_tables(self.models)]
+
     def plan_tables(self) -> list[Table]:
         return list(plan_tables(self.models))
 
@@ -156,7 +170,13 @@ class Content:
         return [(names, self.paths(names)) for names in tables if names]
 
     def other_findings(self) -> list[Finding]:
-        tabled = (*PATH_FINDINGS, *SHAPE_FINDINGS, *rdma_tables.FINDINGS, *offloading.FINDINGS)
+        tabled = (
+            *PATH_FINDINGS,
+            *SHAPE_FINDINGS,
+            *rdma_tables.FINDINGS,
+            *offloading.FINDINGS,
+            *queueing.FINDINGS,
+        )
         return [f for f in self.models.findings if f.name not in tabled or f.probe == "link"]
 
     def limits(self, best: bool) -> list[tuple[str, str, list[Limit]]]:

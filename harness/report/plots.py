@@ -118,9 +118,23 @@ def _saturation_plots(models: Models, rows: pd.DataFrame) -> Iterator[Plot]:
             yield plot
 
 
+def _queueing_plots(models: Models, rows: pd.DataFrame) -> Iterator[Plot]:
+    plots: dict[tuple[str, str], Plot] = {}
+    for knee in models.find("unqueued_mops"):
+        title = f"{knee.op} by offered load (dotted: no queue up to here)"
+        empty = Plot("Accelerators", title, knee.source, "µs", "% of the peak rate")
+        own = rows[(rows["op"] == knee.op) & (rows["size"] == knee.count("size"))]
+        dots = _dots(own[own["source"] == knee.source], "load_percent", "latency_p50_us")
+        label, mark = format_bytes(knee.count("size")), knee.count("load_percent")
+        line = Line(label, dots, median_line(dots), mark=mark)
+        plots.setdefault((knee.source, knee.op), empty).lines.append(line)
+    yield from plots.values()
+
+
 def general_plots(models: Models, rows: pd.DataFrame) -> Iterator[Plot]:
     """All but those of the RDMA probes."""
     yield from curve_plots(with_rows([s for s in models.series if s.probe != "rdma"], rows))
     yield from _headroom_plots(models, rows[rows["probe"] == "headroom"])
     yield from _saturation_plots(models, rows[rows["probe"] == "saturation"])
+    yield from _queueing_plots(models, rows[rows["probe"] == "queueing"])
     yield from _memory_plots(models, rows[rows["probe"] == "memory"])

@@ -58,6 +58,7 @@ FINDINGS = {
     "peak_mops": "peak rate",
     "memory_latency_us": "load latency",
     "cache_bytes": "cache size",
+    "way_bytes": "span of the last cache's sets",
     "headroom_us": "headroom",
     "forwarding_us": "forwarding time",
     "loaded_mean_us": "mean latency at the peak rate",

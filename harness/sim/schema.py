@@ -37,7 +37,15 @@ PcieMtu = Annotated[Literal[128, 256, 512, 1024, 2048, 4096], Number]
 
 
 # Optional, and newer than some tunings, which carry the fingerprint of their card's dump.
-ADDED_LATER = ("aes_ctr_sha1", "aes_ctr_sha1_gbps", "read_gbps", "receive_gbps")
+ADDED_LATER = (
+    "aes_ctr_sha1",
+    "aes_ctr_sha1_gbps",
+    "read_gbps",
+    "receive_gbps",
+    "cache_ways",
+    "cache_line_bytes",
+    "memory_gib",
+)
 
 
 class Part(BaseModel):
@@ -116,7 +124,10 @@ class Side(Part):
     l2_ns: Nanoseconds
     l3_bytes: Bytes
     l3_ns: Nanoseconds
+    cache_ways: Banks | None = None
+    cache_line_bytes: Annotated[Literal[32, 64, 128, 256], Number] | None = None
     memory_ns: Nanoseconds
+    memory_gib: Annotated[int, Number, Field(ge=1, le=4096)] | None = None
     ddio: bool
     dram: Dram | None
 

@@ -1,12 +1,13 @@
 """The jobs of a tune's measuring step."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from nictune.harness.jobs import Job, Outcome, Task, split_jobs
-from nictune.harness.sweeps import ipipe, offpath
-from nictune.harness.sweeps.points import timed
+from nictune.harness.sweeps import fairnic, ipipe, offpath
+from nictune.harness.sweeps.points import memory_point, timed
 from nictune.harness.testbed import Testbed
+from nictune.models.settings import ACCELERATORS, RATIONED
 
 # Soft-RoCE takes about a hundred times as long over a request as a card.
 SOFTWARE_RDMA_WINDOW_FACTOR = 3
@@ -84,6 +85,10 @@ class Plan:
         rdma = self.testbed.rdma
         if rdma:
             points += offpath.rdma_points(self.testbed, rdma, self._offpath)
+        if self.testbed.has_soc and not self._is_slow:
+            ops = RATIONED if self.quick else ACCELERATORS
+            points += fairnic.queueing_points(self.testbed, ops, self.quick)
+            points += fairnic.conflict_points()
         jobs = [self._job("probes", (p for p in points if p["probe"] not in KNOB_PROBES))]
         if rdma:
             knobs = self._job("knobs", (p for p in points if p["probe"] in KNOB_PROBES))
@@ -97,6 +102,14 @@ class Plan:
                 Job(name="perftest", program="probe", seed=self.seed, groups=groups, **fixed)
             )
         return self.sharded(jobs)
+
+    def isolation_jobs(self, ops: Sequence[str], has_cache: bool) -> list[Job]:
+        """For tenants that run without a tune."""
+        points = list(fairnic.queueing_points(self.testbed, ops, self.quick))
+        if has_cache:
+            points += [*fairnic.conflict_points(), memory_point("soc", fairnic.UNCACHED_BYTES)]
+        job = self._job("limits", points)
+        return [job.model_copy(update={"max_reps": job.min_reps})]
 
     def finer_jobs(self, number: int, so_far: Iterable[Outcome]) -> list[Job]:
         job = self._job(f"finer{number}", offpath.finer_tasks(so_far, self._offpath), 0.25)

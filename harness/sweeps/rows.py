@@ -14,7 +14,7 @@ LATENCIES = ("latency_mean_us", "latency_p50_us", "latency_p99_us")
 RATES = ("mops", "gbps")
 COUNTS = ("pause_frames", "ecn_marks", "retransmits")
 DIMENSIONS = (
-    *("depth", "engine", "driver", "mode", "work_ns", "cores"),
+    *("depth", "engine", "driver", "mode", "work_ns", "cores", "load_percent", "lines"),
     *("shared_cores", "fingerprint"),
 )
 RDMA_DIMENSIONS = (
@@ -31,7 +31,7 @@ def dimensions(testbed: Testbed) -> tuple[str, ...]:
 
 
 def _kept_metrics(task: Task) -> tuple[str, ...]:
-    if task["probe"] in ("memory", "workload"):
+    if task["probe"] in ("memory", "conflict", "workload"):
         # Many are timed at a time, so their tail is not seen.
         return LATENCIES[:2]
     if task["probe"] == "crosscheck":

@@ -55,6 +55,10 @@ def _devices(role: str) -> dict[str, Any]:
     }
 
 
+def memory_here_bytes() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
 def builds_dir() -> Path:
     return cache_dir() / "builds"
 
@@ -78,6 +82,7 @@ def local_testbed(cpus: list[int] | None = None) -> Testbed:
             placed[ENGINE][0],
             _devices(role),
             variables,
+            memory_here_bytes(),
         )
         for role in ("host", "soc", "client")
     ]

@@ -96,6 +96,7 @@ def _member(node: Node, card: Card, facts: FactsByNode) -> Member:
         engine_cpu=engine_cpu,
         devices=_devices(node, card, facts[node.name]),
         variables=node_variables(node, card.host),
+        memory_bytes=facts[node.name].memory_available_bytes,
     )
 
 

@@ -3,6 +3,7 @@
 from nictune.harness.nodes import MAX_WORKERS
 from nictune.harness.sim.cards import SimulatedCard
 from nictune.harness.testbed import Member, Rdma, Testbed
+from nictune.harness.testbeds.local import memory_here_bytes
 
 PREFIX = "sim:"
 LOCKABLE_BYTES = 2**32
@@ -14,8 +15,20 @@ def simulated_testbed(card: SimulatedCard, max_cores: int = MAX_WORKERS) -> Test
     names = [(role, role) for role, side in sides.items() if side]
     names += [(f"client{n}", "client") for n in range(2, hardware.clients.count + 1)]
     cores = {role: min(side.cores, max_cores) for role, side in sides.items() if side}
+    memory = {role: (side.memory_gib or 0) << 30 for role, side in sides.items() if side}
     members = [
-        Member(name, role, name, name, range(cores[role]), 0, {}, {}) for name, role in names
+        Member(
+            name,
+            role,
+            name,
+            name,
+            range(cores[role]),
+            0,
+            {},
+            {},
+            memory[role] or memory_here_bytes(),
+        )
+        for name, role in names
     ]
     return Testbed(
         name=f"{PREFIX}{card.name}",

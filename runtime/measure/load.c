@@ -28,7 +28,7 @@ struct nt_load {
 	/* A closed loop's window opens and closes on an answer, so that slow requests count whole.
 	 */
 	uint64_t first_answer_ns, window_start_ns, window_end_ns;
-	uint64_t issued_in_window;
+	uint64_t issued_in_window, first_answers;
 	uint64_t last_answer_ns;
 	uint64_t overtaken_before_ns, overtaking_checked; /* a due time, and a count of answers */
 	bool settled;
@@ -92,11 +92,23 @@ static void retire(struct nt_load *load, struct slot *slot, uint64_t now_ns)
 		(uint16_t)nt_ticket_slot(slot->ticket);
 }
 
+/* The window opens when the closed loop's requests have had twice their time to drain. */
+static void leave_peak(struct nt_load *load, uint64_t now_ns)
+{
+	double gap_ns = (double)NT_MAX(now_ns - load->first_answer_ns, 1) /
+			(double)NT_MAX(load->result.answered - load->first_answers, 1);
+
+	load->conf.rate_per_s = NT_MAX((uint64_t)(1e7 * load->conf.peak_percent / gap_ns), 1);
+	load->window_start_ns = now_ns + (uint64_t)(2 * load->conf.depth * gap_ns);
+	load->next_due_ns = (double)load->window_start_ns;
+}
+
 static void move_window(struct nt_load *load, uint64_t now_ns)
 {
 	load->last_answer_ns = now_ns;
 	if (load->first_answer_ns == NOT_YET) {
 		load->first_answer_ns = now_ns;
+		load->first_answers = load->result.answered;
 		atomic_fetch_add(&load->team->answered, 1);
 	}
 	if (load->window_start_ns == NOT_YET) {
@@ -104,6 +116,8 @@ static void move_window(struct nt_load *load, uint64_t now_ns)
 		    load->team->answered == load->team->size &&
 		    load->result.answered >= (uint64_t)(load->conf.laps + 1) / 2 * load->conf.depth)
 			load->window_start_ns = now_ns;
+		if (load->window_start_ns == now_ns && load->conf.peak_percent)
+			leave_peak(load, now_ns);
 	} else if (load->window_end_ns == NOT_YET && load->issued_in_window &&
 		   load->result.completed >= (uint64_t)load->conf.laps * load->conf.depth &&
 		   now_ns - load->window_start_ns >= load->conf.window_ns) {
@@ -223,7 +237,9 @@ static void admit_arrivals(struct nt_load *load, uint64_t now_ns)
 			load->issued_in_window++;
 			load->result.lost++;
 		}
-		load->next_due_ns -= mean_gap_ns * log(nt_rng_unit(&load->rng));
+		load->next_due_ns += load->conf.peak_percent
+					     ? mean_gap_ns
+					     : -mean_gap_ns * log(nt_rng_unit(&load->rng));
 	}
 }
 

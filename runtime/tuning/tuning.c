@@ -39,6 +39,9 @@ struct setting {
 		"accel." op ".min_bytes", THRESHOLD, AT(device_min_bytes[code]), min_bytes, 0,     \
 			1073741824                                                                 \
 	}
+#define PRICE(op, code)                                                                            \
+	DURATION("tenants." op ".request_us", request_us[code], 0.001),                            \
+		DURATION("tenants." op ".kib_us", kib_us[code], 0.001)
 
 /* models/settings.py gives each default's source, and a test holds the two tables equal. */
 static const struct setting settings[] = {
@@ -81,6 +84,10 @@ static const struct setting settings[] = {
 	SHARE("rkvs.a4", rkvs_mix[3], 0),
 	SHARE("rkvs.a5", rkvs_mix[4], 0),
 	{"budget_gbps.host-soc", LIMIT, AT(host_soc_budget_gbps), NEVER, 0, 1e6},
+	PRICE("sha256", NT_OP_SHA256),
+	PRICE("deflate", NT_OP_DEFLATE),
+	PRICE("inflate", NT_OP_INFLATE),
+	{"tenants.cache_way_bytes", THRESHOLD, AT(cache_way_bytes), NEVER, 0, 1073741824},
 };
 
 static bool is_whole(const struct setting *setting)

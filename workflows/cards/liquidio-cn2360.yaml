@@ -35,7 +35,10 @@ soc:
   l2_ns: {value: 55.8, input: ipipe.memory}
   l3_bytes: {value: 0, input: ipipe.memory}
   l3_ns: {value: 0, input: ipipe.memory}
+  cache_ways: {value: 16, input: fairnic.cache}
+  cache_line_bytes: {value: 128, input: fairnic.cache}
   memory_ns: {value: 115, input: ipipe.memory}
+  memory_gib: {value: 16, source: "FairNIC paper, 6.1"}
   ddio: {value: true, source: "iPipe paper, 2.2.4: packets land in a buffer on the chip"}
 accelerators:
   aes_gcm:

@@ -1,4 +1,6 @@
 /* The front's sessions, and its handlers. */
+#include <arpa/inet.h>
+
 #include <nictune/udp.h>
 
 #include "front.h"
@@ -142,6 +144,7 @@ static int init(struct nt_actor *self, struct nt_run *run)
 		return -ENOMEM;
 	front->blocks.available = front->block_count = BLOCKS;
 	front->actor = self;
+	front->udp_port = htons(KV_UDP_PORT);
 	front->started_ns = self->now_ns;
 	front->listener = front->poller = -1;
 	return address ? kv_tcp_open(front, run, address) : 0;

@@ -61,6 +61,9 @@ struct kv_front {
 	struct nt_actor *actor;
 	const struct kv_backend *backend; /* NULL for kv's own store */
 	struct kv_hot hot;
+	/* Optional: tells a simulation where a hot value lies. */
+	void (*touch)(struct nt_actor *actor, const void *data, size_t len);
+	uint16_t udp_port; /* in network order */
 	struct kv_block_pool blocks;
 	size_t block_count;
 	struct kv_session sessions[KV_SESSIONS];

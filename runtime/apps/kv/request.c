@@ -102,6 +102,8 @@ static bool answer_from_hot(struct kv_front *front, struct kv_session *session,
 	kv_table_charge(&front->hot.table, front->actor->fabric);
 	if (!item)
 		return false;
+	if (front->touch)
+		front->touch(front->actor, kv_item_value(item), item->value_len);
 	answer.status = KV_HIT;
 	answer.flags = item->flags;
 	answer.value_len = item->value_len;

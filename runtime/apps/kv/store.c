@@ -8,7 +8,8 @@ struct store {
 	struct kv_table table;
 	uint64_t last_cas, flush_ns;
 	uint64_t hits, misses, writes;
-	char *scratch; /* for a value that is built from the one that it replaces */
+	uint64_t max_joined_bytes; /* of a value that is appended or prepended to */
+	char *scratch;		   /* for a value that is built from the one that it replaces */
 };
 
 /* One request, whose header becomes the answer's. */
@@ -54,7 +55,7 @@ static enum kv_status concatenate(struct request *r)
 	bool after = r->header.verb == KV_APPEND;
 	char *both = r->store->scratch;
 
-	if (old_len + new_len > KV_MAX_VALUE_BYTES)
+	if (old_len + new_len > r->store->max_joined_bytes)
 		return KV_TOO_LARGE;
 	memcpy(both + (after ? 0 : new_len), kv_item_value(r->item), old_len);
 	memcpy(both + (after ? old_len : 0), r->value, new_len);
@@ -201,7 +202,7 @@ static int on_message(struct nt_actor *self, const struct nt_message *message)
 static void preload(struct nt_actor *self, struct nt_run *run)
 {
 	struct request r = {.actor = self, .store = self->state};
-	uint32_t keys = (uint32_t)nt_run_number(run, "keys", 1, KV_SAMPLE_MAX_KEYS);
+	uint32_t keys = (uint32_t)nt_run_number(run, "keys", 0, KV_SAMPLE_MAX_KEYS);
 	uint32_t len = (uint32_t)nt_run_number(run, "value_bytes", KV_SAMPLE_MIN_VALUE_BYTES,
 					       KV_SAMPLE_MAX_VALUE_BYTES);
 	uint8_t key_len = kv_sample_key_bytes(run);
@@ -226,6 +227,8 @@ static int init(struct nt_actor *self, struct nt_run *run)
 	if (!memory || !store->scratch)
 		return -ENOMEM;
 	kv_table_init(&store->table, memory, bytes, run->nonce);
+	store->max_joined_bytes = nt_run_number_or(run, "max_joined_bytes", 1, KV_MAX_VALUE_BYTES,
+						   KV_MAX_VALUE_BYTES);
 	store->flush_ns = KV_FOREVER;
 	if (!nt_run_text(run, "listen"))
 		preload(self, run);

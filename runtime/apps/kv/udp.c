@@ -11,7 +11,7 @@
 static bool is_request(const struct nt_actor *actor, const struct nt_datagram *datagram,
 		       struct kv_udp_header *header)
 {
-	if (datagram->to.udp_port != htons(KV_UDP_PORT) ||
+	if (datagram->to.udp_port != ((const struct kv_front *)actor->state)->udp_port ||
 	    datagram->to.ipv4 != nt_actor_port(actor)->local.ipv4 ||
 	    datagram->len < sizeof(*header) || datagram->len > NT_UDP_MAX_PAYLOAD_BYTES)
 		return false;
@@ -74,7 +74,7 @@ static bool send_datagram(struct kv_front *front, struct kv_session *session)
 
 	if (!frame)
 		return false;
-	local.udp_port = htons(KV_UDP_PORT);
+	local.udp_port = front->udp_port;
 
 	uint8_t *payload = nt_udp_build(frame, &local, &session->peer, len);
 

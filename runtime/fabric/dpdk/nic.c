@@ -198,12 +198,48 @@ int nt_nic_start(struct nt_nic *nic, uint16_t id, struct nt_error *error)
 	return err ? refused(nic, err, "start", error) : 0;
 }
 
+int nt_nic_add_guest(struct nt_nic *nic, const struct nt_endpoint *endpoint)
+{
+	struct nt_nic_guest *guest = &nic->guests[nic->guest_count];
+	struct rte_ether_addr mac;
+	int err = 0;
+
+	if (nic->guest_count == NT_NIC_MAX_GUESTS)
+		return -ENOSPC;
+	*guest = (struct nt_nic_guest){*endpoint, false, -1};
+	nic->guest_count++;
+	memcpy(&mac, endpoint->mac, sizeof(mac));
+	if (memcmp(nic->conf.local.mac, &mac, sizeof(mac)) == 0)
+		return 0;
+	if (nic->conf.kind != NT_NIC_INTERFACE)
+		guest->is_in_device = !(err = rte_eth_dev_mac_addr_add(nic->id, &mac, 0));
+	if (err || !nic->netdev[0])
+		return err;
+	guest->mac_filter = nt_netdev_accept_mac(nic->netdev, endpoint);
+	return NT_MIN(guest->mac_filter, 0);
+}
+
+void nt_nic_remove_guests(struct nt_nic *nic)
+{
+	for (; nic->guest_count; nic->guest_count--) {
+		const struct nt_nic_guest *guest = &nic->guests[nic->guest_count - 1];
+		struct rte_ether_addr mac;
+
+		memcpy(&mac, guest->endpoint.mac, sizeof(mac));
+		if (guest->is_in_device)
+			rte_eth_dev_mac_addr_remove(nic->id, &mac);
+		if (guest->mac_filter >= 0)
+			close(guest->mac_filter);
+	}
+}
+
 void nt_nic_close(struct nt_nic *nic)
 {
 	struct rte_ether_addr mac;
 
 	if (!nic->found)
 		return;
+	nt_nic_remove_guests(nic);
 	if (nic->mac_filter >= 0)
 		close(nic->mac_filter);
 	memcpy(&mac, nic->original_mac, sizeof(mac));

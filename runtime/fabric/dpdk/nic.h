@@ -11,6 +11,7 @@
 
 #define NT_NIC_RX_DESCRIPTORS 2048 /* more than a load has in flight */
 #define NT_NIC_MAX_PAUSE_IDS 32
+#define NT_NIC_MAX_GUESTS 16
 
 /* One of a run's queues. It polls every `stride`-th queue of the device, from its own. */
 struct nt_nic_port {
@@ -33,6 +34,13 @@ struct nt_nic {
 	bool found, restores_mac;
 	uint8_t original_mac[6];
 	int mac_filter;
+	/* Further addresses, whose frames are delivered as they are. */
+	struct nt_nic_guest {
+		struct nt_endpoint endpoint;
+		bool is_in_device;
+		int mac_filter;
+	} guests[NT_NIC_MAX_GUESTS];
+	unsigned guest_count;
 	unsigned pause_id_count;
 	uint64_t pause_ids[NT_NIC_MAX_PAUSE_IDS];
 	struct nt_nic_port ports[NT_STEER_MAX_QUEUES];
@@ -44,6 +52,10 @@ int nt_nic_open(struct nt_nic *nic, struct nt_error *error);
 /* The second half of nt_nic_open(), on the ethdev `id`. */
 int nt_nic_start(struct nt_nic *nic, uint16_t id, struct nt_error *error);
 void nt_nic_close(struct nt_nic *nic);
+
+/* As a port's `accept`, and until the second. */
+int nt_nic_add_guest(struct nt_nic *nic, const struct nt_endpoint *endpoint);
+void nt_nic_remove_guests(struct nt_nic *nic);
 
 /* False if it is still down. */
 bool nt_nic_await_link(const struct nt_nic *nic, uint64_t timeout_ns);

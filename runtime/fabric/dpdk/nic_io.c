@@ -42,6 +42,19 @@ static void refill(struct nt_nic_port *self, unsigned wanted)
 	} while (!self->stash_end && self->next_queue != first);
 }
 
+static int nic_accept(struct nt_port *port, const struct nt_endpoint *endpoint)
+{
+	return nt_nic_add_guest(((struct nt_nic_port *)port)->nic, endpoint);
+}
+
+static bool is_for_guest(const struct nt_nic *nic, const struct nt_packet *packet)
+{
+	for (unsigned i = 0; i < nic->guest_count && packet->len >= RTE_ETHER_HDR_LEN; i++)
+		if (memcmp(packet->data, nic->guests[i].endpoint.mac, RTE_ETHER_ADDR_LEN) == 0)
+			return true;
+	return false;
+}
+
 /* An ARP reply that finds the queue full is dropped, and its question will come again. */
 static bool admit(struct nt_nic_port *self, struct rte_mbuf *mbuf, struct nt_packet *packet)
 {
@@ -53,6 +66,8 @@ static bool admit(struct nt_nic_port *self, struct rte_mbuf *mbuf, struct nt_pac
 
 	if (verdict == NT_FRAME_DELIVER && self->nic->conf.kind == NT_NIC_INTERFACE)
 		nt_frame_waive_offloaded_checksum(packet);
+	if (verdict == NT_FRAME_DROP && is_for_guest(self->nic, packet))
+		return true;
 	if (verdict == NT_FRAME_DROP || (verdict == NT_FRAME_ANSWER && !nic_send(port, packet, 1)))
 		rte_pktmbuf_free(mbuf);
 	return verdict == NT_FRAME_DELIVER;
@@ -88,10 +103,12 @@ void nt_nic_port_reset(struct nt_nic *nic, unsigned queue, unsigned queues)
 {
 	struct nt_nic_port *self = &nic->ports[queue];
 
+	nt_nic_remove_guests(nic);
 	rte_pktmbuf_free_bulk(self->stash + self->stash_from, self->stash_end - self->stash_from);
 	*self = (struct nt_nic_port){
 		.base = {{nt_dpdk_port_alloc, nt_dpdk_port_free, nic_receive, nic_send,
-			  .local = nic->conf.local, .driver = nic->driver, .lossy = true},
+			  .local = nic->conf.local, .driver = nic->driver, .lossy = true,
+			  .accept = nic_accept},
 			 nic->pool,
 			 nic->id,
 			 (uint16_t)queue},

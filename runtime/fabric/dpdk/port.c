@@ -75,7 +75,7 @@ static int configure(struct nt_dpdk *dpdk, enum nt_role peer, uint16_t id)
 		dpdk->ports[peer][queue] = (struct nt_dpdk_port){
 			{nt_dpdk_port_alloc, nt_dpdk_port_free, port_receive, port_send,
 			 nt_link_endpoint(fabric->role, queue), nt_link_endpoint(peer, queue),
-			 driver_of(id), false},
+			 driver_of(id), false, NULL},
 			dpdk->packet_pool,
 			id,
 			queue,

@@ -5,6 +5,8 @@
 
 #define MAX_VALUE 1e12
 #define MIN_POSITIVE 1e-3
+#define USUAL_CACHE_WAYS 16
+#define USUAL_CACHE_LINE_BYTES 64
 
 struct reader {
 	struct nt_error *error;
@@ -96,6 +98,10 @@ static void read_side(struct reader *reader, struct sim_side *side)
 		snprintf(key, sizeof(key), "l%d_ns", level + 1);
 		side->cache_ns[level] = at_least(reader, key, 0);
 	}
+	side->cache_ways = USUAL_CACHE_WAYS;
+	side->cache_line_bytes = USUAL_CACHE_LINE_BYTES;
+	OPTIONAL(*side, cache_ways);
+	OPTIONAL(*side, cache_line_bytes);
 	side->ddio = at_least(reader, "ddio", 0);
 	if (side->ddio == 0) {
 		struct reader inner = *reader;

@@ -20,6 +20,7 @@ struct sim_side {
 	double instruction_ns, copy_gbps, hash_gbps;
 	double engine_gbps[NT_OPCODES];
 	double cache_bytes[SIM_CACHE_LEVELS], cache_ns[SIM_CACHE_LEVELS], memory_ns;
+	double cache_ways, cache_line_bytes; /* of the last level */
 	double ddio;
 	struct sim_dram dram; /* where there is no DDIO */
 };

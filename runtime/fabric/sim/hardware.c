@@ -348,6 +348,7 @@ void sim_hardware_reset(struct nt_sim *sim)
 		struct sim_node *node = sim->nodes[i];
 
 		node->cpu_pace = exp(sim->card.noise * normal(&sim->rng));
+		sim_cache_clear(node);
 		reset(sim, &node->posts, 1);
 		reset(sim, &node->dram, 1);
 		reset(sim, node->banks, (size_t)node->side->dram.banks);

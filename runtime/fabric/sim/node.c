@@ -10,22 +10,32 @@ static uint64_t now_ns(const struct nt_fabric *fabric)
 	return sim_clock_ps(sim_node_of(fabric)->sim) / PS_PER_NS;
 }
 
-static double gbps_for(const struct sim_side *side, enum nt_work kind)
+static double price_ps(const struct sim_side *side, enum nt_work kind, double amount)
 {
-	if (kind == NT_WORK_AES)
-		return side->engine_gbps[NT_OP_AES_GCM];
-	return kind == NT_WORK_COPY ? side->copy_gbps : side->hash_gbps;
+	switch (kind) {
+	case NT_WORK_COPY:
+		return amount * ps_per_byte(side->copy_gbps);
+	case NT_WORK_HASH:
+		return amount * ps_per_byte(side->hash_gbps);
+	case NT_WORK_AES:
+		return amount * ps_per_byte(side->engine_gbps[NT_OP_AES_GCM]);
+	case NT_WORK_RECEIVE:
+		return ps_of_ns(side->receive_ns) +
+		       (side->receive_gbps > 0 ? amount * ps_per_byte(side->receive_gbps) : 0);
+	case NT_WORK_SEND:
+		return ps_of_ns(side->post_ns + side->mmio_ns);
+	default:
+		return amount * ps_of_ns(side->instruction_ns);
+	}
 }
 
 static void work(struct nt_fabric *fabric, enum nt_work marked, uint64_t amount)
 {
 	struct sim_node *node = sim_node_of(fabric);
 	enum nt_work kind = marked & ~NT_WORK_OF_RUNTIME;
-	double each_ps = kind == NT_WORK_INSTRUCTIONS ? ps_of_ns(node->side->instruction_ns)
-						      : ps_per_byte(gbps_for(node->side, kind));
 	uint64_t before_ps = node->sim->spent_ps;
 
-	sim_spend(node, (double)amount * each_ps);
+	sim_spend(node, price_ps(node->side, kind, (double)amount));
 	node->runtime_ps += kind == marked ? 0 : node->sim->spent_ps - before_ps;
 }
 
@@ -51,6 +61,11 @@ static void wake_at(struct nt_fabric *fabric, uint64_t time_ns)
 	sim->wake_ps = NT_MIN(sim->wake_ps, time_ns * PS_PER_NS);
 }
 
+static void take_no_time(struct nt_fabric *fabric)
+{
+	sim_node_of(fabric)->sim->is_free = true;
+}
+
 static void wake_core(struct nt_fabric *fabric, unsigned core)
 {
 	sim_wake(sim_node_of(fabric), core);
@@ -71,7 +86,9 @@ static void begin_run(struct nt_fabric *fabric, uint64_t seed)
 }
 
 static const struct nt_virtual_ops virtual_ops = {
-	work, touch, wake_at, sim_wake_workers, wake_core, sim_stand_by, sim_wake_pool, begin_run};
+	work,	      touch,	     wake_at,	sim_wake_workers, wake_core,
+	sim_stand_by, sim_wake_pool, begin_run, sim_touch_at,	  take_no_time,
+};
 
 static int start(struct nt_fabric *fabric)
 {

@@ -74,8 +74,10 @@ void nt_sim_close(struct nt_sim *sim)
 	/* The last event that refers to something closed frees it. */
 	while (sim->heap_count && !sim->running)
 		sim_run_until(sim, UINT64_MAX);
-	for (unsigned i = 0; i < sim->node_count; i++)
+	for (unsigned i = 0; i < sim->node_count; i++) {
+		sim_cache_clear(sim->nodes[i]);
 		free(sim->nodes[i]);
+	}
 	sim_table_free(&sim->conns);
 	sim_table_free(&sim->memories);
 	sim_table_free(&sim->handles);

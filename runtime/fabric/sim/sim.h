@@ -70,6 +70,7 @@ struct sim_node {
 
 	struct sim_server posts, dram, banks[SIM_MAX_BANKS], bank_groups[SIM_MAX_BANKS];
 	double cpu_pace;
+	uint64_t *cache;			  /* NULL until it is used */
 	uint64_t runtime_ps;			  /* of NT_WORK_OF_RUNTIME */
 	struct sim_worker *workers[NT_MAX_CORES]; /* by core, or NULL */
 
@@ -110,6 +111,7 @@ struct nt_sim {
 	struct sim_worker *current;
 	uint64_t spent_ps, wake_ps;
 	bool active; /* it moved something, whatever it returns */
+	bool is_free;
 	unsigned running;
 	bool worker_ended;
 	uint64_t streamed; /* calls that moved something, since time last could have passed */
@@ -137,7 +139,7 @@ static inline uint64_t sim_clock_ps(const struct nt_sim *sim)
 /* Keeps the calling worker's core busy. A main thread's work is free. */
 static inline void sim_spend(struct sim_node *node, double ps)
 {
-	if (node->sim->current)
+	if (node->sim->current && !node->sim->is_free)
 		node->sim->spent_ps += (uint64_t)(ps * node->cpu_pace);
 }
 
@@ -161,6 +163,10 @@ void sim_wake_workers(struct nt_fabric *fabric);
 void sim_stand_by(struct nt_fabric *fabric, unsigned pools);
 void sim_wake_pool(struct nt_fabric *fabric, unsigned pool);
 extern const struct nt_system_ops sim_system;
+
+/* cache.c */
+void sim_touch_at(struct nt_fabric *fabric, uint64_t address, size_t len);
+void sim_cache_clear(struct sim_node *node);
 
 /* One piece of a request, as the hardware sees it. */
 struct sim_transfer {

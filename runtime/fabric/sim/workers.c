@@ -79,7 +79,7 @@ static void step(void *object, uint64_t unused)
 
 	sim->current = worker;
 	sim->wake_ps = NEVER;
-	sim->active = false;
+	sim->active = sim->is_free = false;
 	worker->pools = 0;
 	sim_spend(worker->node, ps_of_ns(worker->node->side->poll_ns));
 

@@ -46,6 +46,9 @@ struct nt_load_conf {
 	unsigned depth;	     /* most requests in flight */
 	unsigned batch;	     /* requests a submit; an open loop submits fewer when fewer are due */
 	uint64_t rate_per_s; /* 0 for a closed loop */
+	/* Not 0: the warm-up is a closed loop. Then arrivals come evenly, at this share of its
+	 * rate. */
+	unsigned peak_percent;
 	uint64_t warmup_ns, window_ns;
 	uint64_t timeout_ns; /* for one request */
 	bool lossy;	     /* a timeout is counted, and timed at its age, instead of failing */

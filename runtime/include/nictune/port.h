@@ -32,6 +32,8 @@ struct nt_port {
 	struct nt_endpoint local, peer;
 	const char *driver;
 	bool lossy; /* it may drop frames, as a network does, instead of holding the sender back */
+	/* NULL where all frames arrive. Has it also deliver all those for that MAC, in this run. */
+	int (*accept)(struct nt_port *port, const struct nt_endpoint *endpoint);
 };
 
 /* The addresses on a point-to-point link, which needs no real ones. */

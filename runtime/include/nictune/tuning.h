@@ -30,6 +30,10 @@ struct nt_tuning {
 	double replicate_mix[3];
 	double rkvs_mix[5];
 	double host_soc_budget_gbps; /* negative for none */
+	/* What a tenant pays for an accelerator: its time for a request, and for each KiB of that.
+	 */
+	double request_us[NT_OPCODES], kib_us[NT_OPCODES];
+	uint64_t cache_way_bytes; /* after which the sets of the soc's shared cache repeat */
 };
 
 /* A ring lies in the host's memory, and its copy in the soc's. */

@@ -12,6 +12,8 @@ enum nt_work {
 	NT_WORK_COPY,	      /* bytes */
 	NT_WORK_HASH,	      /* bytes of a checksum, or of a hash that is not cryptographic */
 	NT_WORK_AES,	      /* bytes, at the core's rate for AES-GCM */
+	NT_WORK_RECEIVE,      /* bytes of one packet, which hardware has handed to this core */
+	NT_WORK_SEND,	      /* likewise, of one that the core hands to hardware */
 	/* Added to a kind: code without actors would not do it. It is counted, as `runtime_ns`. */
 	NT_WORK_OF_RUNTIME = 0x10
 };
@@ -25,6 +27,8 @@ struct nt_virtual_ops {
 	void (*stand_by)(struct nt_fabric *fabric, unsigned pools);
 	void (*wake_pool)(struct nt_fabric *fabric, unsigned pool);
 	void (*begin_run)(struct nt_fabric *fabric, uint64_t seed);
+	void (*touch_at)(struct nt_fabric *fabric, uint64_t address, size_t len);
+	void (*take_no_time)(struct nt_fabric *fabric);
 };
 
 static inline bool nt_is_simulated(const struct nt_fabric *fabric)
@@ -43,6 +47,21 @@ static inline void nt_touch(struct nt_fabric *fabric, size_t span_bytes, unsigne
 {
 	if (nt_is_simulated(fabric))
 		fabric->virtual->touch(fabric, span_bytes, loads);
+}
+
+/* A load of each line of these bytes, through the cache that the cores share. Any address will do.
+ */
+static inline void nt_touch_at(struct nt_fabric *fabric, uint64_t address, size_t len)
+{
+	if (nt_is_simulated(fabric))
+		fabric->virtual->touch_at(fabric, address, len);
+}
+
+/* The rest of this step stands for hardware, or for something that is not under test. */
+static inline void nt_take_no_time(struct nt_fabric *fabric)
+{
+	if (nt_is_simulated(fabric))
+		fabric->virtual->take_no_time(fabric);
 }
 
 /*

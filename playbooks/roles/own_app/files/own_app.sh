@@ -1,5 +1,6 @@
 #!/bin/sh
-# own_app.sh BUILD PKG_CONFIG_PATH OUT FILE: makes the program OUT from a user's C file or program.
+# own_app.sh BUILD PKG_CONFIG_PATH OUT FILE [library]: makes the program OUT from a user's C file or
+# program, or a library for nictune-tenants, which has all that it calls.
 set -eu
 export PKG_CONFIG_PATH="$1/lib/pkgconfig${2:+:$2}"
 case $4 in
@@ -8,7 +9,11 @@ case $4 in
 esac
 
 # pkg-config escapes what its paths need, for a shell to read again.
-flags=$(pkg-config --cflags --libs nictune)
+if [ "${5-}" = library ]; then
+    flags="-shared -fPIC $(pkg-config --cflags nictune)"
+else
+    flags=$(pkg-config --cflags --libs nictune)
+fi
 said=$(eval 'cc -std=gnu11 -O2 -g -Wall -Werror=implicit-function-declaration -o "$3" "$4"' "$flags" 2>&1) || {
     printf '%s\n' "$said" >&2
     # The harness shows the last line.

@@ -1,0 +1,1 @@
+"""Tenants that share a card (FairNIC)."""
