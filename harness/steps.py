@@ -150,7 +150,7 @@ def _verification_runs(step: Step, settings: dict[str, Value]) -> list[tuple[str
     jobs = workloads.verification_jobs(step.testbed, rate_per_s, step.request.quick, seed)
     if scheduler := scheduler_trials(step.testbed, step.request.quick):
         jobs.append(scheduler.verification_job(seed))
-    jobs += Probe(step.testbed, settings).jobs(seed, step.request.quick)
+    jobs += Probe(step.testbed, settings, seed).jobs(step.request.quick)
     return step.run(step.launch(jobs, read_text(HERE / folder.TUNING)), "Verifying")
 
 

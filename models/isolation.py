@@ -13,12 +13,12 @@ from nictune.models.table import format_bytes
 if TYPE_CHECKING:
     from nictune.models.fit import Models
 
-# Each with the mechanisms that stand against it.
+# Each with the mechanism that stands against it.
 ANTAGONISTS = {
-    "core-hog": ("cores", "pools"),
-    "large-packets": ("egress",),
-    "cache-thrasher": ("cache",),
-    "accelerator-hog": ("accelerators",),
+    "core-hog": "cores",
+    "large-packets": "egress",
+    "cache-thrasher": "cache",
+    "accelerator-hog": "accelerators",
 }
 ALL = "all"
 

@@ -33,13 +33,14 @@ foreach path : [
   'runtime/test_nic',
   'runtime/test_queue',
   'runtime/test_sweep',
+  'runtime/test_tenants',
 ]
   name = path.split('/')[-1]
   program = executable(
     name,
     path + '.c',
     include_directories: internal_headers,
-    link_with: [support, kv_library, replicate_library, rkvs_library],
+    link_with: [support, kv_library, replicate_library, rkvs_library, tenants_library],
     link_args: link_args.get(path, []),
     dependencies: [runtime, cmocka],
   )
@@ -102,4 +103,9 @@ foreach name : ['analytics', 'capture', 'ipsec', 'rkv', 'txn']
 endforeach
 
 # For the linter. The Python tests build them as a user would.
-static_library('flow_tests', 'flow/replay.c', 'flow/relay.c', dependencies: runtime, build_by_default: false)
+static_library(
+  'users_files',
+  files('flow/relay.c', 'flow/replay.c', 'tenants/unruly.c'),
+  dependencies: runtime,
+  build_by_default: false,
+)

@@ -113,14 +113,14 @@ def check_cache(graph: Graph, cache: CacheSpec) -> None:
         raise FlowError(cache.place, f"a cache cannot keep {name}, which holds a pointer")
     key, value = program.atoms_of([cache.key]), program.atoms_of(cache.value)
     _check_value_is_fetched(graph, cache, gets)
-    _check_inputs(graph, GET_START, gets, key)
-    _check_inputs(graph, SET_START, sets, key | value)
     _refuse_assignments(graph, gets, key, "which is the cache's key")
-    _refuse_assignments(graph, sets, key | value, "which the cache has taken already")
     later = liveness(graph).on[graph.out_of[GET_END][0]]
     _refuse_assignments(
         graph, gets, later - value, "which is used later but is not in the cache's value"
     )
+    _check_inputs(graph, GET_START, gets, key)
+    _check_inputs(graph, SET_START, sets, key | value)
+    _refuse_assignments(graph, sets, key | value, "which the cache has taken already")
     for state in (one for one in program.states.values() if not one.per_core):
         users = {node.name: node.effects.states[state.name] for node in graph.users_of(state.name)}
         for name in sorted(users.keys() - gets - sets) if users.keys() & (gets | sets) else ():

@@ -27,10 +27,6 @@ class Isolation(Entry):
     cache: bool = True
     accelerators: bool = True
 
-    @property
-    def lacking(self) -> list[str]:
-        return [name for name, is_on in self if not is_on]
-
 
 def _all_or_each(value: Any) -> Any:
     return dict.fromkeys(Isolation.model_fields, value) if isinstance(value, bool) else value

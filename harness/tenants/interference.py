@@ -18,7 +18,7 @@ VICTIMS = ("switch", "kv", "compression")
 PARTS = 1 + len(ANTAGONISTS)  # of the cores
 USUAL_WAY_BYTES = 2**18
 KV_WAYS, KV_ITEM_BYTES, KV_MAX_KEYS = 6, 1100, 4096  # most of half a cache of 16 ways
-CALLS = 400  # that a window has time for
+CALLS = 200  # that a window has time for
 TIMES_US = {"simulated": (4_000, 2_000), "real": (30_000, 60_000)}  # warm-up, and window
 
 
@@ -28,6 +28,7 @@ class Probe:
 
     testbed: Testbed
     settings: Mapping[str, Value]
+    seed: int
 
     @property
     def _cores(self) -> int:
@@ -62,25 +63,30 @@ class Probe:
     def task(self, kind: str, beside: str, off: Iterable[str] = ()) -> Task:
         victim, isolation = self._victim(kind), dict.fromkeys(off, False)
         content = {"tenants": [victim, *self._neighbours(victim, beside)], "isolation": isolation}
-        labels = {"victim": kind, "beside": beside, "is_isolated": not isolation}
+        labels = {
+            "victim": kind,
+            "beside": beside,
+            "is_isolated": not isolation,
+            "hardware_seed": self.seed,
+        }
         return tenants_task(parse_tenancy(content), self.testbed, *self._times_us(kind)) | labels
 
     def tasks(self, kind: str) -> Iterator[Task]:
         yield self.task(kind, TWIN)
-        for app, mechanisms in ANTAGONISTS.items():
-            yield from (self.task(kind, app), self.task(kind, app, mechanisms))
+        for app, mechanism in ANTAGONISTS.items():
+            yield from (self.task(kind, app), self.task(kind, app, [mechanism]))
         if self._cores >= PARTS:
-            everything = [one for mechanisms in ANTAGONISTS.values() for one in mechanisms]
+            everything = [*ANTAGONISTS.values(), "pools"]
             yield from (self.task(kind, ALL), self.task(kind, ALL, everything))
 
-    def jobs(self, seed: int, quick: bool) -> list[Job]:
+    def jobs(self, quick: bool) -> list[Job]:
         """Over software RDMA, only the network would be timed."""
         testbed = self.testbed
         if not testbed.has_soc or self._cores < 2 or (testbed.rdma and testbed.rdma.is_software):
             return []
         reps = 1 if quick or testbed.simulated_card else 3
         groups = [list(self.tasks(kind)) for kind in VICTIMS[: 1 if quick else None]]
-        fixed = {"seed": seed, "min_reps": reps, "max_reps": reps}
+        fixed = {"seed": self.seed, "min_reps": reps, "max_reps": reps}
         job = Job(name="interference", program=PROGRAM, groups=groups, **fixed)
         return split_jobs([job], len(groups)) if testbed.simulated_card else [job]
 

@@ -26,7 +26,7 @@ def _size_bytes(text: Any) -> int:
     if not found:
         raise ValueError("it must be a size with its unit, such as 16 MiB")
     unit = (1000 if found[3] == "b" else 1024) ** _UNITS[found[2]]
-    if (size := float(found[1]) * unit) < 10**6:
+    if (size := float(found[1]) * int(unit)) < 10**6:
         raise ValueError("it must be at least 1 MiB")
     return math.ceil(size / MIB) * MIB
 

@@ -133,8 +133,12 @@ static int on_prepare(struct nt_agent *agent, json_t *order)
 				   nonce_for(agent, seed),
 				   .index = agent->conf.index};
 
+	/* Tasks with one `hardware_seed` meet the same noise, so that they can be compared. */
+	json_t *fixed = json_object_get(json_object_get(order, "task"), "hardware_seed");
+
 	if (nt_is_simulated(fabric))
-		fabric->virtual->begin_run(fabric, seed);
+		fabric->virtual->begin_run(fabric,
+					   fixed ? (uint64_t)json_integer_value(fixed) : seed);
 	json_object_clear(fabric->offers);
 	json_object_update(fabric->offers, json_object_get(order, "offers"));
 

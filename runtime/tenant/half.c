@@ -117,6 +117,10 @@ static int step_cell(struct cell *cell)
 
 	int progress = worker->step(worker->arg);
 
+	/* After a long handler, a step only ends its round, which must not cost the cell its turn.
+	 */
+	if (progress == NT_BUSY && !cell->has_news)
+		progress = worker->step(worker->arg);
 	if (progress < 0)
 		go_down(cell, progress);
 	return progress == NT_BUSY || cell->has_news ? NT_BUSY : NT_IDLE;

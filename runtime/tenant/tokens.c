@@ -65,6 +65,7 @@ void nt_tokens_refill(struct tokens *tokens, uint64_t now_ns)
 			adapt(&tokens->accounts[i]);
 	}
 	tokens->spare_ns = NT_MIN(tokens->spare_ns, SPARE_PERIODS * period_ns);
+	tokens->backlog_ns = NT_MAX(tokens->backlog_ns - elapsed_ns, 0);
 	tokens->refilled_ns = now_ns;
 	if (is_new_period)
 		tokens->period_end_ns = now_ns + tokens->period_ns;
@@ -73,7 +74,10 @@ void nt_tokens_refill(struct tokens *tokens, uint64_t now_ns)
 static bool borrow(struct tokens *tokens, struct account *account, double price_ns)
 {
 	account->has_asked = true;
-	if (account->credit_ns < 0)
+	/* A tenant that waits in the engine's queue cannot spend, and only seems to have some to
+	 * spare. */
+	if (account->credit_ns < 0 ||
+	    tokens->backlog_ns > (double)tokens->period_ns / REQUESTS_PER_PERIOD)
 		return false;
 	if (tokens->spare_ns <= 0) {
 		account->was_refused = true;
@@ -81,6 +85,7 @@ static bool borrow(struct tokens *tokens, struct account *account, double price_
 	}
 	account->credit_ns -= price_ns;
 	tokens->spare_ns -= price_ns;
+	tokens->backlog_ns += price_ns;
 	return true;
 }
 
@@ -94,6 +99,7 @@ bool nt_tokens_take(struct tokens *tokens, unsigned tenant, unsigned core, doubl
 		return borrow(tokens, account, price_ns);
 	*purse_ns -= price_ns;
 	account->balance_ns -= price_ns;
+	tokens->backlog_ns += price_ns;
 	return true;
 }
 

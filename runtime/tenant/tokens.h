@@ -24,6 +24,7 @@ struct tokens {
 	struct account accounts[MAX_TENANTS];
 	unsigned count;
 	double spare_ns;
+	double backlog_ns;  /* of what was paid for, and that the engine cannot have done yet */
 	uint64_t period_ns; /* for which a tenant can save up, and after which its borrowing adapts
 			     */
 	uint64_t refilled_ns, period_end_ns;

@@ -18,6 +18,7 @@ from nodes import wait_for
 from nictune.harness import folder
 from nictune.harness.paths import ROOT
 from nictune.harness.workloads import RDMA_SETTINGS
+from nictune.models.isolation import ANTAGONISTS
 from nictune.models.settings import PLAN_SETTINGS, SETTINGS
 
 
@@ -132,6 +133,14 @@ def test_every_setting_rests_on_measurements_and_is_verified(tuned):
     names = {finding["name"] for finding in load(tuned, folder.MODELS)["findings"]}
     assert {"base_latency_us", "peak_gbps", "headroom_us", "cache_bytes"} <= names
     assert set(load(tuned, folder.TESTBED)["nodes"]) == {"client", "host", "soc"}
+
+
+def test_the_report_shows_what_leaks_between_tenants(tuned):
+    cells = load(tuned, folder.VERIFICATION)["interference"]
+    assert [one["antagonist"] for one in cells] == [*ANTAGONISTS, "all"]
+    page = (tuned["out"] / folder.REPORT).read_text()
+    assert "What leaks between tenants (software)" in page
+    assert "Where the accelerators start to queue" in page
 
 
 def test_the_report_gives_the_answer_first(tuned):

@@ -136,6 +136,27 @@ static void a_new_run_gets_nothing_of_the_last(void **state)
 	assert_int_equal(rte_mempool_in_use_count(nic.pool), 0);
 }
 
+static void a_guests_frames_arrive_as_they_are_for_one_run(void **state)
+{
+	const struct nt_endpoint guest = nt_link_endpoint(NT_HOST, 0);
+	const struct nt_endpoint stranger = nt_link_endpoint(NT_CLIENT, 0);
+	struct nt_packet packets[2];
+
+	start_ring(1);
+
+	struct nt_port *port = open_port(0, 1);
+
+	assert_int_equal(port->accept(port, &guest), 0);
+	arrive_udp(0, &stranger, '?');
+	arrive_udp(0, &guest, 'g');
+	assert_int_equal(port->receive(port, packets, 2), 1);
+	assert_int_equal(packets[0].data[NT_UDP_HEADER_BYTES], 'g');
+	port->free(port, packets, 1);
+	port = open_port(0, 1);
+	arrive_udp(0, &guest, 'g');
+	assert_receives(port, "");
+}
+
 static void receiving_sends_a_padded_arp_reply(void **state)
 {
 	static const char request[] = "\xff\xff\xff\xff\xff\xff\x02\0\0\0\0\x01\x08\x06"
@@ -254,6 +275,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		NIC_TEST(a_runs_queues_share_all_of_the_devices),
 		NIC_TEST(a_new_run_gets_nothing_of_the_last),
+		NIC_TEST(a_guests_frames_arrive_as_they_are_for_one_run),
 		NIC_TEST(receiving_sends_a_padded_arp_reply),
 		NIC_TEST(rss_is_programmed_and_reported),
 		NIC_TEST(a_port_that_cannot_steer_says_why),
