@@ -58,7 +58,8 @@ class Probe:
         call_us = sum(self.settings[name] or 0 for name in price_names("deflate"))
         if kind == "compression" and CALLS * call_us > window_us:
             return max(warmup_us, int(CALLS * call_us / 4)), int(CALLS * call_us)
-        return warmup_us, window_us
+        # The card must first fetch all of kv's keys.
+        return warmup_us * (2 if kind == "kv" else 1), window_us
 
     def task(self, kind: str, beside: str, off: Iterable[str] = ()) -> Task:
         victim, isolation = self._victim(kind), dict.fromkeys(off, False)

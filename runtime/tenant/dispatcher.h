@@ -50,6 +50,8 @@ struct engine {
 	struct nt_queue *queue;
 	double request_ns, ns_per_byte;
 	unsigned in_flight;
+	const struct occupant *last_caller;
+	uint64_t shared_until_ns; /* a while after another has called */
 	struct tokens tokens;
 };
 

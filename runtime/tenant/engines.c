@@ -82,7 +82,13 @@ static bool may_start(struct dispatcher *self, const struct lane *lane, struct e
 		return true;
 	if (tokens->refilled_ns != now_ns)
 		nt_tokens_refill(tokens, now_ns);
-	if (nt_tokens_take(tokens, lane->owner->tenant->index, lane->core, price_ns(engine, len)))
+	if (engine->last_caller != lane->owner)
+		engine->shared_until_ns = now_ns + tokens->period_ns;
+	engine->last_caller = lane->owner;
+	/* Prices are on the safe side, which need not keep an engine idle that nobody else wants.
+	 */
+	if (nt_tokens_take(tokens, lane->owner->tenant->index, lane->core, price_ns(engine, len)) ||
+	    (!engine->in_flight && now_ns >= engine->shared_until_ns))
 		return true;
 	nt_wake_at(self->fabric, now_ns + tokens->period_ns / LOOKS_PER_PERIOD);
 	return false;

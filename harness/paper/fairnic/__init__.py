@@ -65,7 +65,26 @@ READINGS: dict[str, Reading] = {
     "zip-victim": partial(_over_alone, "zip", ISOLATED, "ovs1.mops", JUDGED_SIZE),
     "zip-hog": partial(_over_tenant, "zip", ISOLATED, ("ovs2", "ovs1"), JUDGED_SIZE),
 }
-MISSES: dict[str, str] = {}
+_MILD_THRASHING = (
+    "A simulated miss costs only its 60 ns, and the store's cores have that to spare. The paper's "
+    "collapse would take about 15 µs more for each request, as from a saturated memory bus."
+)
+MISSES = {
+    "kv-thrashed": _MILD_THRASHING,
+    "kv-latency-thrashed": _MILD_THRASHING,
+    "kv-latency": (
+        "Only the hot values pass through the simulated cache, and the cores are not near their "
+        "limit, so half of the cache costs little."
+    ),
+    "zip-victim": (
+        "At iPipe's 190 µs for a request, one tenant alone fills the engine, so its fair share is "
+        "half. The paper's lone tenant must have used less than half."
+    ),
+    "zip-hog": (
+        "The card's engine costs mostly by the request, as iPipe measured, so ten times the bytes "
+        "take less than twice the time."
+    ),
+}
 
 FAIRNIC = Paper.of(
     "fairnic",

@@ -106,14 +106,15 @@ class Bench:
             yield "cores", SHARED, size, self._task(both, (1, 1), "cores", "pools"), False
 
     def cache(self) -> Iterator[Case]:
+        """What queues while the card fetches its keys takes long to drain, so near the link's rate."""
         load = {"size": KIB, "rate": _rate(23, KIB), "keys": 64_000, "hot_keys": 3200}
         both = [
             {"name": "kvs", "app": "kv", "cores": 8, "memory": "5 MiB", "load": load},
             {"name": "thrasher", "app": "cache-thrasher", "cores": 7},
         ]
-        yield "cache", ALONE, 0, self._task(both[:1], (30, 4)), True
-        yield "cache", ISOLATED, 0, self._task(both, (30, 4)), True
-        yield "cache", SHARED, 0, self._task(both, (30, 4), "cache"), True
+        yield "cache", ALONE, 0, self._task(both[:1], (50, 4)), True
+        yield "cache", ISOLATED, 0, self._task(both, (50, 4)), True
+        yield "cache", SHARED, 0, self._task(both, (50, 4), "cache"), True
 
     def compression(self) -> Iterator[Case]:
         for size in SIZES:
