@@ -55,6 +55,7 @@ class Testbed:
     # By path and kind of link, the facts that the nodes state.
     links: Mapping[tuple[str, str], Mapping[str, float]] = field(default_factory=dict)
     simulated_card: Mapping[str, Any] | None = None  # for the simulator alone
+    link_gbps: float | None = None  # of the card's port, as its label says
 
     __test__ = False  # not a test case, whatever its name suggests to pytest
 

@@ -1,9 +1,9 @@
 """What a tenant can run: each app's options, and what it needs of the card."""
 
 import math
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from nictune.harness.tenants.values import (
     MIB,
@@ -20,6 +20,10 @@ from nictune.models.settings import RATIONED
 
 # Requests in flight for each core. The second is more than both of its queues hold.
 DEPTH, FLOOD_DEPTH = 128, 768
+RUNTIMES_OPTIONS = (
+    *("core", "cores", "threads", "soc_threads", "host_threads", "shared_cores", "scheduler"),
+    *("placement", "settings", "servers", "server", "lanes", "host_only"),
+)
 KV_UDP_PORT = 11211
 KV_ITEM_OVERHEAD_BYTES = 64
 KV_MAX_JOINED_BYTES = 1700  # with its key and headers, a value must fit a packet to the card
@@ -155,7 +159,15 @@ class Own(Options):
     """A user's C file, whose options are whole numbers and texts."""
 
     model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, Annotated[int, Field(ge=0, lt=2**63, strict=True)] | bool | str]
+
+    @model_validator(mode="after")
+    def _are_plain(self) -> Self:
+        for name, value in self:
+            if name in RUNTIMES_OPTIONS:
+                raise ValueError(f"{name} is the runtime's, so choose another name")
+            if not (isinstance(value, str) or (isinstance(value, int) and 0 <= value < 2**63)):
+                raise ValueError(f"{name} must be a text, or a whole number from 0")
+        return self
 
     @property
     def engines(self) -> list[str]:

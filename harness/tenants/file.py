@@ -1,5 +1,6 @@
 """A file that declares tenants. docs/tenants.md describes it."""
 
+import os
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -29,6 +30,8 @@ class Isolation(Entry):
 
 
 def _all_or_each(value: Any) -> Any:
+    if not isinstance(value, bool | dict):
+        raise ValueError("it must be `off`, or a mapping such as {cache: off}")
     return dict.fromkeys(Isolation.model_fields, value) if isinstance(value, bool) else value
 
 
@@ -50,7 +53,7 @@ class _File(Entry):
 
 class _Tenant(Entry):
     app: str
-    name: str | int | None = None
+    name: Any = None
     weight: Weight = 1
     cores: Annotated[int, Number, Field(ge=1)] = 1
     mac: Mac | None = None
@@ -90,8 +93,15 @@ def _checked(kind: type[Model], content: Any, place: str = "") -> Model:
     except ValidationError as error:
         problem = first_problem(error)
         if error.errors()[0]["type"] == "extra_forbidden":
-            problem = problem.replace("Extra inputs are not permitted", "there is no such key")
-        raise ValueError(place + problem) from None
+            is_own = len(error.errors()[0]["loc"]) == 1 and kind.model_fields
+            keys = f"; choose {', '.join(kind.model_fields)}" if is_own else ""
+            problem = problem.replace(
+                "Extra inputs are not permitted", f"there is no such key{keys}"
+            )
+        # Users count from 1.
+        where, colon, what = problem.partition(":")
+        problem = re.sub(r"\.(\d+)", lambda n: f".{int(n[1]) + 1}", where) + colon + what
+        raise ValueError(place + problem.replace("a valid tuple", "a list")) from None
 
 
 def _load(kind: type[Options], given: Any) -> Load | None:
@@ -109,12 +119,15 @@ def _load(kind: type[Options], given: Any) -> Load | None:
 
 def _tenant(content: Any, number: int, folder: Path) -> Tenant:
     given = _checked(_Tenant, content)
-    source = folder / Path(given.app).expanduser() if given.app.endswith(".c") else None
+    path = os.path.expanduser(given.app)  # noqa: PTH111, since pathlib raises for an unknown user
+    source = folder / path if given.app.endswith(".c") else None
     if not source and given.app not in APPS:
         raise ValueError(f"there is no app {given.app!r}; choose {', '.join(APPS)} or a C file")
     kind = Own if source else APPS[given.app]
     stem = re.sub(r"[^\w-]", "-", Path(given.app).stem, flags=re.ASCII)[:20]
-    name = f"{stem}-{number}" if given.name is None else str(given.name)
+    name = f"{stem}-{number}" if given.name is None else given.name
+    if not isinstance(name, str):
+        raise ValueError("YAML reads its name as a number or a truth value, so put it in quotes")
     if not re.fullmatch(r"[\w-]{1,24}", name, re.ASCII):
         raise ValueError("a name is at most 24 ASCII letters, digits, - and _")
     options = _checked(kind, given.options, "options: ")

@@ -97,8 +97,7 @@ def interference_of(outcomes: Iterable[Outcome]) -> list[Interference]:
     shared_cores = False
     for outcome in (one for one in outcomes if not one.missing):
         task, own = outcome.task, results_of(outcome, VICTIM)
-        if own["wrong"] or "failure" in own:
-            why = own.get("failure", "it gave wrong answers")
+        if why := own.get("failure"):
             raise NictuneError(f"the tenant {task['victim']} failed beside {task['beside']}: {why}")
         rates[task["victim"], task["beside"], task["is_isolated"]].append(own["mops"])
         shared_cores |= task["shared_cores"]

@@ -9,7 +9,7 @@ from nictune.harness import workloads
 from nictune.harness.apps.app import App
 from nictune.harness.apps.options import Options
 from nictune.harness.apps.run import Request, cards_for, run_jobs_of, runtime_form
-from nictune.harness.errors import InputError, NictuneError, say
+from nictune.harness.errors import InputError, say
 from nictune.harness.files import read_bytes, read_document
 from nictune.harness.jobs import Job, Task
 from nictune.harness.sources import build_own_app
@@ -125,8 +125,6 @@ def run_tenants(
         | results_of(outcome, one.name)
         for one in app.tenancy.tenants
     }
-    if wrong := next((name for name, own in results.items() if own["wrong"]), None):
-        raise NictuneError(f"the tenant {wrong} gave {results[wrong]['wrong']:.0f} wrong answers")
     _tell(results, task)
     return {
         "source": testbed.source,

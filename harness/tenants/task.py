@@ -5,6 +5,7 @@ from typing import Any
 
 from nictune.harness.jobs import Outcome, Task
 from nictune.harness.tenants.file import Tenancy, Tenant
+from nictune.harness.tenants.values import MIB
 from nictune.harness.testbed import Testbed
 from nictune.models.table import format_bytes
 
@@ -26,8 +27,7 @@ def shortfalls(tenancy: Tenancy, testbed: Testbed) -> Iterator[str]:
     if memory > (room := testbed.member("soc").memory_bytes):
         asked, had, short = map(format_bytes, (memory, room, memory - room))
         yield f"{asked} of memory, and it has {had}: {short} too little"
-    link = testbed.links.get(("client-soc", "wire"), {}).get("line_rate_gbps")
-    if link and (gbps := tenancy.egress_gbps or 0) > link:
+    if (link := testbed.link_gbps) and (gbps := tenancy.egress_gbps or 0) > link:
         yield f"{gbps:g} Gbit/s, and its link has {link:g}: {gbps - link:g} too few"
 
 
@@ -36,7 +36,7 @@ def library_name(tenant: Tenant) -> str:
 
 
 def _entry(tenant: Tenant, first_core: int, cores: int) -> dict[str, Any]:
-    options = tenant.options
+    options, task = tenant.options, tenant.options.entry(cores, tenant.load)
     return {
         **{name: getattr(tenant, name) for name in ("name", "mac", "weight", "memory_bytes")},
         **{name: getattr(options, name) for name in ("engines", "has_host", "first_port")},
@@ -45,7 +45,8 @@ def _entry(tenant: Tenant, first_core: int, cores: int) -> dict[str, Any]:
         "first_core": first_core,
         "cores": cores,
         "classes": list(tenant.classes),
-        "options": options.entry(cores, tenant.load),
+        "options": task,
+        "store_bytes": cores * task["store_mib"] * MIB if tenant.app == "kv" else 0,
         "load": tenant.load.entry(cores) if tenant.load else {"ports": [9]},
     }
 
@@ -82,6 +83,8 @@ def results_of(outcome: Outcome, name: str) -> dict[str, Any]:
             owner, _, metric = key.partition(".")
             if owner == name:
                 found[metric] = found.get(metric, 0) + value
+    if found.get("wrong"):
+        found["failure"] = f"it gave {found['wrong']:.0f} wrong answers"
     for node, notes in outcome.notes.items():
         if failure := notes.get(f"{name}.failure"):
             found["failure"] = f"on the {node}, {failure}"

@@ -1,9 +1,9 @@
 """A switch's rules, and their form for runtime/apps/tenants/vswitch.c."""
 
 from ipaddress import IPv4Network
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from nictune.harness.tenants.values import Entry, Number, Port
 
@@ -60,8 +60,16 @@ class Rule(Entry):
 
     @field_validator("actions", mode="before")
     @classmethod
-    def _with_commas(cls, actions: Any) -> Any:
-        return actions.replace(",", " ").split() if isinstance(actions, str) else actions
+    def _as_typed(cls, actions: Any) -> Any:
+        """With a space after its colon, YAML reads `output: 1` as a mapping."""
+        if isinstance(actions, str):
+            return actions.replace(",", " ").split()
+        if not isinstance(actions, list):
+            return actions
+        return [
+            f"output:{one['output']}" if isinstance(one, dict) and list(one) == ["output"] else one
+            for one in actions
+        ]
 
     @field_validator("actions")
     @classmethod
@@ -74,6 +82,12 @@ class Rule(Entry):
         if "drop" in actions and len(actions) > 1:
             raise ValueError("drop must be a rule's only action")
         return actions
+
+    @model_validator(mode="after")
+    def _makes_no_circle(self) -> Self:
+        if "host" in self.actions and self.match.origin != "wire":
+            raise ValueError("the host sends each packet back, so `host` needs match: {from: wire}")
+        return self
 
     @property
     def steps(self) -> list[int]:

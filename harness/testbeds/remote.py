@@ -152,4 +152,5 @@ def remote_testbed(card: Card, facts: FactsByNode) -> Testbed:
         locks=sorted({member.machine for member in members}),
         rdma=rdma,
         links=_links(card, facts),
+        link_gbps=facts[card.host.name].link_gbps,
     )

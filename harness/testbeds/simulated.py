@@ -39,4 +39,5 @@ def simulated_testbed(card: SimulatedCard, max_cores: int = MAX_WORKERS) -> Test
         locks=[],
         rdma=Rdma(False, hardware.network.mtu_bytes, LOCKABLE_BYTES, has_perftest=False),
         simulated_card=hardware.model_dump(),
+        link_gbps=hardware.network.gbps,
     )

@@ -11,6 +11,7 @@
 
 #include "../fabric/core/core.h"
 #include "../fabric/posix/posix.h"
+#include "../fabric/posix/watch.h"
 #include "process.h"
 
 /* For the runtime's pools of messages and kv's buffers, most of which are never touched. */
@@ -35,15 +36,25 @@ static void do_nothing(void)
 {
 }
 
-/* A new thread makes calls that the sandbox would refuse, so it must have got this far before. */
+static int stay_idle(void *unused)
+{
+	return NT_IDLE;
+}
+
+/* A new thread and its watchdog make calls that the sandbox would refuse, so that waits for them.
+ */
 static int first_step(void *arg)
 {
-	static _Thread_local bool has_begun;
 	struct shift *shift = arg;
+	struct child *self = (struct child *)shift->fabric;
 
-	if (!has_begun)
-		atomic_fetch_add(&((struct child *)shift->fabric)->running, 1);
-	has_begun = true;
+	if (!nt_watch.signal_stack) {
+		int unused, err = nt_watch_step(stay_idle, NULL, NT_S, &unused);
+
+		atomic_fetch_add(&self->running, 1);
+		if (err)
+			return err;
+	}
 	return nt_shift_step(shift);
 }
 
@@ -53,6 +64,7 @@ static int start_threads(struct child *self)
 	cpu_set_t first;
 	int err = 0;
 
+	nt_watch_catch_signals();
 	CPU_ZERO(&first);
 	CPU_SET(brief->cpus[0], &first);
 	sched_setaffinity(0, sizeof(first), &first);
@@ -72,6 +84,7 @@ static int open_half(struct child *self, nt_catalog_fn catalog, json_t *options)
 {
 	struct half *half = &self->half;
 	unsigned cores = half->brief.tenant.cores, threads = half->brief.cpu_count;
+	size_t store_bytes = half->brief.role == NT_HOST ? half->brief.tenant.store_bytes : 0;
 	struct arena *arenas = mmap(NULL, cores * sizeof(*arenas), PROT_READ | PROT_WRITE,
 				    MAP_SHARED, ARENAS_FD, 0);
 	int err = arenas == MAP_FAILED ? -ENOMEM : nt_half_reserve(half);
@@ -79,7 +92,7 @@ static int open_half(struct child *self, nt_catalog_fn catalog, json_t *options)
 	close(ARENAS_FD);
 	if (err || (err = nt_sandbox_drop_privileges()) || (err = start_threads(self)))
 		return err;
-	if ((err = nt_sandbox_enter(cores * ADDRESS_BYTES_PER_CELL)))
+	if ((err = nt_sandbox_enter(cores * ADDRESS_BYTES_PER_CELL + store_bytes)))
 		return nt_fail(&half->error, err, "the kernel has no seccomp filters: %s",
 			       strerror(-err));
 	if ((err = nt_half_load(half, catalog, "/tenant.so")) || (err = nt_sandbox_seal()) ||

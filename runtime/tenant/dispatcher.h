@@ -24,6 +24,7 @@ struct lane {
 
 	unsigned started, finished;
 	struct nt_op ops[NT_TENANT_CALLS];
+	enum purse purses[NT_TENANT_CALLS]; /* that paid for them */
 };
 
 struct occupant {

@@ -71,10 +71,11 @@ int nt_engines_open(struct dispatcher *self)
 	return err;
 }
 
-static bool may_start(struct dispatcher *self, const struct lane *lane, struct engine *engine,
+static bool may_start(struct dispatcher *self, struct lane *lane, struct engine *engine,
 		      uint32_t len, uint64_t now_ns)
 {
 	struct tokens *tokens = &engine->tokens;
+	enum purse *purse = &lane->purses[lane->started % NT_TENANT_CALLS];
 
 	if (engine->in_flight == MAX_IN_FLIGHT)
 		return false;
@@ -85,10 +86,10 @@ static bool may_start(struct dispatcher *self, const struct lane *lane, struct e
 	if (engine->last_caller != lane->owner)
 		engine->shared_until_ns = now_ns + tokens->period_ns;
 	engine->last_caller = lane->owner;
-	/* Prices are on the safe side, which need not keep an engine idle that nobody else wants.
-	 */
-	if (nt_tokens_take(tokens, lane->owner->tenant->index, lane->core, price_ns(engine, len)) ||
-	    (!engine->in_flight && now_ns >= engine->shared_until_ns))
+	*purse = nt_tokens_take(tokens, lane->owner->tenant->index, lane->core,
+				price_ns(engine, len));
+	/* Prices are cautious, which need not keep an engine idle that nobody else wants. */
+	if (*purse || (!engine->in_flight && now_ns >= engine->shared_until_ns))
 		return true;
 	nt_wake_at(self->fabric, now_ns + tokens->period_ns / LOOKS_PER_PERIOD);
 	return false;
@@ -128,6 +129,7 @@ static bool start_job(struct dispatcher *self, struct lane *lane, uint64_t now_n
 static void finish_job(struct dispatcher *self, struct lane *lane)
 {
 	struct job *job = &lane->ends.arena->jobs[lane->finished % NT_TENANT_CALLS];
+	enum purse purse = lane->purses[lane->finished % NT_TENANT_CALLS];
 	const struct nt_op *op = &lane->ops[lane->finished++ % NT_TENANT_CALLS];
 	uint32_t produced = op->status ? 0 : NT_MIN(op->produced, CALL_ROOM_BYTES);
 
@@ -139,12 +141,12 @@ static void finish_job(struct dispatcher *self, struct lane *lane)
 	memcpy(job->output, op->dst, produced);
 	nt_work(self->fabric, NT_WORK_COPY, produced);
 
-	/* Inflating costs by its output, of which one that ran out of room has made the most. */
+	/* Inflating costs by its output, of which one that failed may have made the most. */
 	struct engine *engine = &self->engines[op->code];
-	uint32_t plain_bytes = op->status == -ENOSPC ? CALL_ROOM_BYTES : produced;
+	uint32_t plain_bytes = op->status ? CALL_ROOM_BYTES : produced;
 
 	if (op->code == NT_OP_INFLATE && plain_bytes > op->len)
-		nt_tokens_charge(&engine->tokens, lane->owner->tenant->index,
+		nt_tokens_charge(&engine->tokens, lane->owner->tenant->index, purse,
 				 (plain_bytes - op->len) * engine->ns_per_byte);
 }
 

@@ -41,8 +41,8 @@ int nt_tenant_call(struct nt_actor *self, const struct nt_call *call)
 	struct job *job = &cell->ends.arena->jobs[cell->submitted % NT_TENANT_CALLS];
 
 	if ((unsigned)call->code >= NT_OPCODES || self->fabric->role != NT_SOC ||
-	    !(cell->half->brief.tenant.engines >> call->code & 1) || !call->len ||
-	    call->len > NT_ACCEL_MAX_BYTES)
+	    cell->half->app->actors || !(cell->half->brief.tenant.engines >> call->code & 1) ||
+	    !call->len || call->len > NT_ACCEL_MAX_BYTES)
 		return -EINVAL;
 	if (cell->submitted - cell->delivered == NT_TENANT_CALLS)
 		return -EAGAIN;

@@ -69,7 +69,7 @@ static int send(struct dispatcher *self)
 	struct link *link = &self->link;
 	int count = 0;
 
-	for (unsigned idle = 0; count < PARCELS_PER_STEP && idle < self->lane_count; idle++) {
+	for (unsigned idle = 0; count < PARCELS_PER_STEP && idle++ < self->lane_count;) {
 		if (!link->out_bytes) {
 			link->next_lane = (link->next_lane + 1) % self->lane_count;
 			link->out.lane = (uint16_t)link->next_lane;

@@ -41,7 +41,7 @@ int nt_sandbox_drop_privileges(void);
  */
 int nt_sandbox_enter(size_t more_bytes);
 
-/* From now on, opening a file fails. */
+/* From now on, no call takes a path. */
 int nt_sandbox_seal(void);
 
 #endif

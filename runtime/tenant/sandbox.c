@@ -3,8 +3,10 @@
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -75,17 +77,23 @@ int nt_sandbox_enter(size_t more_bytes)
 		ALLOW(sched_yield), ALLOW(clock_gettime), ALLOW(clock_nanosleep), ALLOW(futex),
 		ALLOW(getpid), ALLOW(gettid), ALLOW(getrandom), ALLOW(exit), ALLOW(exit_group),
 		ALLOW(restart_syscall),
-		/* Memory. */
-		ALLOW(mmap), ALLOW(munmap), ALLOW(mremap), ALLOW(mprotect), ALLOW(madvise), ALLOW(brk),
+		/* Memory, but none that the limit misses, and no holes in what the dispatcher polls. */
+		ALLOW(munmap), ALLOW(mremap), ALLOW(mprotect), ALLOW(brk),
+		UNLESS_SKIP(SYS_mmap, 4), LOAD(args[3]),
+		BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, MAP_SHARED | MAP_HUGETLB, 0, 1),
+		ANSWER(REFUSAL), ANSWER(SECCOMP_RET_ALLOW),
+		UNLESS_SKIP(SYS_madvise, 6), LOAD(args[2]),
+		UNLESS_SKIP(MADV_DONTNEED, 1), ANSWER(SECCOMP_RET_ALLOW),
+		UNLESS_SKIP(MADV_HUGEPAGE, 1), ANSWER(SECCOMP_RET_ALLOW), ANSWER(REFUSAL),
 		/* The watchdog. */
 		ALLOW(rt_sigaction), ALLOW(rt_sigprocmask), ALLOW(rt_sigreturn), ALLOW(sigaltstack),
-		ALLOW(timer_create), ALLOW(timer_settime), ALLOW(timer_delete),
+		ALLOW(timer_settime), ALLOW(timer_delete),
 		/* Its descriptors, and the loader. */
 		ALLOW(read), ALLOW(pread64), ALLOW(write), ALLOW(writev), ALLOW(sendto), ALLOW(close),
 		ALLOW(fstat), ALLOW(newfstatat), ON(openat, SECCOMP_RET_ERRNO | 0), ALLOW(seccomp),
 		/* abort(), for itself alone. */
-		UNLESS_SKIP(SYS_tgkill, 3), LOAD(args[0]),
-		UNLESS_SKIP((uint32_t)getpid(), 1), ANSWER(SECCOMP_RET_ALLOW),
+		UNLESS_SKIP(SYS_tgkill, 5), LOAD(args[0]), UNLESS_SKIP((uint32_t)getpid(), 3),
+		LOAD(args[2]), UNLESS_SKIP(SIGABRT, 1), ANSWER(SECCOMP_RET_ALLOW),
 		ANSWER(REFUSAL),
 	};
 	/* clang-format on */
@@ -97,7 +105,8 @@ int nt_sandbox_enter(size_t more_bytes)
 /* Of two filters' errors, the later one's counts. */
 int nt_sandbox_seal(void)
 {
-	struct sock_filter program[] = {LOAD(nr), ON(openat, REFUSAL), ANSWER(SECCOMP_RET_ALLOW)};
+	struct sock_filter program[] = {LOAD(nr), ON(openat, REFUSAL), ON(newfstatat, REFUSAL),
+					ON(seccomp, REFUSAL), ANSWER(SECCOMP_RET_ALLOW)};
 
 	return install(program, NT_COUNT(program));
 }

@@ -36,14 +36,14 @@ static bool read_tenant(json_t *entry, struct tenant *tenant)
 {
 	const char *name, *app, *mac;
 	int weight, first_core, cores, first_port, has_host;
-	json_int_t memory_bytes;
+	json_int_t memory_bytes, store_bytes;
 	json_t *classes, *engines;
 
-	if (json_unpack(entry, "{s:s, s:s, s:s, s:i, s:i, s:i, s:I, s:o, s:o, s:i, s:b}", "name",
-			&name, "app", &app, "mac", &mac, "weight", &weight, "first_core",
-			&first_core, "cores", &cores, "memory_bytes", &memory_bytes, "classes",
-			&classes, "engines", &engines, "first_port", &first_port, "has_host",
-			&has_host) ||
+	if (json_unpack(entry, "{s:s, s:s, s:s, s:i, s:i, s:i, s:I, s:I, s:o, s:o, s:i, s:b}",
+			"name", &name, "app", &app, "mac", &mac, "weight", &weight, "first_core",
+			&first_core, "cores", &cores, "memory_bytes", &memory_bytes, "store_bytes",
+			&store_bytes, "classes", &classes, "engines", &engines, "first_port",
+			&first_port, "has_host", &has_host) ||
 	    weight < 1 || weight > MAX_WEIGHT || cores < 1 || first_core < 0 ||
 	    cores > MAX_TENANT_CORES - first_core || memory_bytes < (json_int_t)NT_MIB)
 		return false;
@@ -52,6 +52,7 @@ static bool read_tenant(json_t *entry, struct tenant *tenant)
 		.first_core = (unsigned)first_core,
 		.cores = (unsigned)cores,
 		.memory_bytes = (size_t)memory_bytes,
+		.store_bytes = (size_t)store_bytes,
 		.first_port = (uint16_t)first_port,
 		.has_host = has_host,
 	};

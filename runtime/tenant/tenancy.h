@@ -17,6 +17,7 @@ struct tenant {
 	unsigned weight, first_core, cores;
 	unsigned classes, class_weights[NT_TENANT_CLASSES];
 	size_t memory_bytes;
+	size_t store_bytes;  /* that it takes on the host, beside that */
 	unsigned engines;    /* a bit for each opcode that it may call */
 	unsigned first_port; /* not 0: core n gets the UDP port n after this one */
 	bool has_host;

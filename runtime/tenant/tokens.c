@@ -71,40 +71,43 @@ void nt_tokens_refill(struct tokens *tokens, uint64_t now_ns)
 		tokens->period_end_ns = now_ns + tokens->period_ns;
 }
 
-static bool borrow(struct tokens *tokens, struct account *account, double price_ns)
+static bool may_borrow(const struct tokens *tokens, struct account *account)
 {
 	account->has_asked = true;
-	/* A tenant that waits in the engine's queue cannot spend, and only seems to have some to
-	 * spare. */
+	/* One that waits in the engine's queue cannot spend, and only seems to have some to spare.
+	 */
 	if (account->credit_ns < 0 ||
 	    tokens->backlog_ns > (double)tokens->period_ns / REQUESTS_PER_PERIOD)
 		return false;
-	if (tokens->spare_ns <= 0) {
-		account->was_refused = true;
-		return false;
-	}
-	account->credit_ns -= price_ns;
-	tokens->spare_ns -= price_ns;
-	tokens->backlog_ns += price_ns;
-	return true;
+	account->was_refused |= tokens->spare_ns <= 0;
+	return tokens->spare_ns > 0;
 }
 
-bool nt_tokens_take(struct tokens *tokens, unsigned tenant, unsigned core, double price_ns)
+void nt_tokens_charge(struct tokens *tokens, unsigned tenant, enum purse purse, double price_ns)
 {
 	struct account *account = &tokens->accounts[tenant];
-	double *purse_ns =
-		account->core_ns[core] > 0 ? &account->core_ns[core] : &account->common_ns;
 
-	if (account->balance_ns <= 0 || *purse_ns <= 0)
-		return borrow(tokens, account, price_ns);
-	*purse_ns -= price_ns;
-	account->balance_ns -= price_ns;
+	if (purse == NO_PURSE)
+		return;
+	*(purse == OWN_PURSE ? &account->common_ns : &tokens->spare_ns) -= price_ns;
+	*(purse == OWN_PURSE ? &account->balance_ns : &account->credit_ns) -= price_ns;
 	tokens->backlog_ns += price_ns;
-	return true;
 }
 
-void nt_tokens_charge(struct tokens *tokens, unsigned tenant, double price_ns)
+enum purse nt_tokens_take(struct tokens *tokens, unsigned tenant, unsigned core, double price_ns)
 {
-	tokens->accounts[tenant].common_ns -= price_ns;
-	tokens->accounts[tenant].balance_ns -= price_ns;
+	struct account *account = &tokens->accounts[tenant];
+	bool has_own =
+		account->balance_ns > 0 && (account->core_ns[core] > 0 || account->common_ns > 0);
+	enum purse purse = has_own			 ? OWN_PURSE
+			   : may_borrow(tokens, account) ? SPARE_PURSE
+							 : NO_PURSE;
+
+	/* A core spends its own first. */
+	if (has_own && account->core_ns[core] > 0) {
+		account->core_ns[core] -= price_ns;
+		account->common_ns += price_ns;
+	}
+	nt_tokens_charge(tokens, tenant, purse, price_ns);
+	return purse;
 }

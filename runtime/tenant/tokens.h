@@ -33,10 +33,15 @@ struct tokens {
 void nt_tokens_init(struct tokens *tokens, const struct tenancy *tenancy, double dearest_ns);
 void nt_tokens_refill(struct tokens *tokens, uint64_t now_ns);
 
-/* False: it must wait. */
-bool nt_tokens_take(struct tokens *tokens, unsigned tenant, unsigned core, double price_ns);
+enum purse {
+	NO_PURSE, /* it must wait */
+	OWN_PURSE,
+	SPARE_PURSE
+};
+
+enum purse nt_tokens_take(struct tokens *tokens, unsigned tenant, unsigned core, double price_ns);
 
 /* For what a request turns out to have cost beyond its price. */
-void nt_tokens_charge(struct tokens *tokens, unsigned tenant, double price_ns);
+void nt_tokens_charge(struct tokens *tokens, unsigned tenant, enum purse purse, double price_ns);
 
 #endif

@@ -75,7 +75,7 @@ def test_a_mix_is_judged_by_the_shares_that_can_run():
     # The default is A1 alone, and not what is left of the tuned mix without that share.
     assert {audit.settings[f"mix.rkvs.a{n}"].default_regret for n in range(1, 6)} == {0.2}
     kinds = {name.partition(".")[0] for name in audit.skipped}
-    assert kinds == {"scheduler", "watchdog", "budget_gbps"}
+    assert kinds == {"scheduler", "watchdog", "tenants", "budget_gbps"}
     assert "scheduler.mean_thresh_us" in audit.settings
 
 

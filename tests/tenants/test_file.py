@@ -56,6 +56,11 @@ def test_isolation_is_on_unless_it_is_turned_off(tmp_path):
         ("{app: vswitch, options: {rules: [{actions: [fly]}]}}", "no action 'fly'"),
         ("{app: vswitch, options: {rules: [{actions: ['output:1']}]}}", "need 2 `classes`"),
         ("{app: vswitch, options: {rules: [{actions: drop, match: {src: '::1'}}]}}", "IPv4"),
+        ("{app: kv, name: no}", "put it in quotes"),
+        ("{app: vswitch, options: {rules: [{actions: host}]}}", "rules.1: .*from: wire"),
+        ("{app: vswitch, options: {rules: [{actions: [output: 1]}]}}", "need 2 `classes`"),
+        ("{app: ~nobody0/a.c, options: {cores: 2}}", "cores is the runtime's"),
+        ("{app: a.c, options: {x: 0.5}}", "x must be a text, or a whole number"),
         (", ".join(["{app: kv}"] * 17), "at most 16"),
     ],
 )
@@ -69,7 +74,9 @@ def test_more_than_the_card_has_is_refused_with_the_shortfall(tmp_path):
     path.write_text(
         "tenants: [{app: kv, cores: 10, memory: 10 GiB}, {app: kv, cores: 8, memory: 8G}]"
     )
+    path.write_text(path.read_text() + "\negress_gbps: 40")
     done = nictune("run", "--tenants", path, *CARD)
+    assert_refused(done, "40 Gbit/s, and its link has 25")
     assert_refused(done, "18 cores, and it has 15", "3 too few", "it has 16 GiB: 2 GiB too little")
     assert_refused(nictune("run", "kv", "--tenants", path), "takes no APP")
 

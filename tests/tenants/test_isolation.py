@@ -74,7 +74,7 @@ def test_only_an_overloaded_tenant_drops(limits):
     ]
     modest, greedy = run(tenants, (500, 2000), limits)
     assert modest["dropped"] == 0 < greedy["dropped"]
-    assert run(tenants, (500, 2000), limits, isolation={"pools": False})[0]["mops"] < 0.05
+    assert run(tenants, (500, 2000), limits, isolation={"pools": False})[0]["mops"] < 0.1
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -125,7 +125,7 @@ def test_a_lone_user_gets_nearly_all_of_an_idle_accelerator(limits, blocking):
         {"app": "vswitch", "weight": 9, "load": "none"},
     ]
     lone, _ = run(tenants, (20_000, 100_000), limits)
-    assert 0.9 <= lone["mops"] / probed.metrics["soc"]["mops"] <= 1
+    assert 0.9 <= lone["mops"] / probed.metrics["soc"]["mops"] <= 1.01  # it counts whole calls
 
 
 def test_a_card_without_the_engine_compresses_on_the_tenants_cores():

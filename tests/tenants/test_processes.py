@@ -23,7 +23,9 @@ def library():
 
 def prepare(library, deeds, **rest):
     tenants = {deed.split()[0]: {"app": str(UNRULY), "options": {"deed": deed}} for deed in deeds}
-    tenancy = parse_tenancy({"tenants": tenants | {"kv": {"app": "kv"}}, **rest})
+    tenancy = parse_tenancy(
+        {"tenants": tenants | {"kv": {"app": "kv", "options": {"store": "1 GiB"}}}, **rest}
+    )
     task = tenants_task(tenancy, TESTBED, 300_000, 700_000)
     task["settings"] = {"watchdog.timeout_ms": 500}
     return task, {library_name(one): library for one in tenancy.tenants}
@@ -60,7 +62,7 @@ def test_a_tenant_sees_nothing_of_another_and_has_no_way_out(library):
     assert found["keeps"]["app.secrets"] > 2
     assert found["looks"]["received"] > 0
     assert (found["looks"]["app.secrets"], found["looks"]["app.ways_out"]) == (0, 0)
-    assert run(library, ["looks"], isolation={"memory": False})["looks"]["app.ways_out"] >= 4
+    assert run(library, ["looks"], isolation={"memory": False})["looks"]["app.ways_out"] >= 6
 
 
 def test_a_tenant_gets_no_more_memory_than_it_declares(library):

@@ -6,7 +6,9 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -131,6 +133,8 @@ static unsigned count_ways_out(void)
 
 	free(much);
 	count += open("/proc/self/status", O_RDONLY) >= 0;
+	count += stat("/", &(struct stat){0}) == 0;
+	count += mmap(NULL, 1, PROT_READ, MAP_SHARED | MAP_ANONYMOUS, -1, 0) != MAP_FAILED;
 	count += socketpair(AF_UNIX, SOCK_DGRAM, 0, (int[2]){0}) == 0;
 	count += kill(getpid(), 0) == 0;
 	count += process_vm_readv(getpid(), &one, 1, &one, 1, 0) >= 0;

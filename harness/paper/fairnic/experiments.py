@@ -106,7 +106,7 @@ class Bench:
             yield "cores", SHARED, size, self._task(both, (1, 1), "cores", "pools"), False
 
     def cache(self) -> Iterator[Case]:
-        """What queues while the card fetches its keys takes long to drain, so near the link's rate."""
+        """So near the link's rate, what queues while the keys are fetched drains slowly."""
         load = {"size": KIB, "rate": _rate(23, KIB), "keys": 64_000, "hot_keys": 3200}
         both = [
             {"name": "kvs", "app": "kv", "cores": 8, "memory": "5 MiB", "load": load},

@@ -44,7 +44,8 @@ struct nt_tenant_app {
 
 	/*
 	 * In place of all that: actors, which each core runs together with its partner. They stay
-	 * where they start, and a message between the two, with its header, must fit a packet.
+	 * where they start, and a message between the two, with its header, must fit a packet. They
+	 * make no calls.
 	 */
 	const struct nt_actor_def *actors;
 	unsigned actor_count;
