@@ -106,7 +106,7 @@ def tables(e: Evidence) -> Iterator[Table]:
         return Cell(short(found[0]) if found else "–", f"paper: {stated:g}")
 
     rows = (
-        [series, cell(series, "latency_mean_us", latency_us), cell(series, "gbps", gbps)]
+        [Cell(series), cell(series, "latency_mean_us", latency_us), cell(series, "gbps", gbps)]
         for series, (latency_us, gbps) in TABLE_2.items()
     )
     header = ("", "Mean latency, µs", "Gbit/s")
