@@ -46,9 +46,6 @@ struct nt_load_conf {
 	unsigned depth;	     /* most requests in flight */
 	unsigned batch;	     /* requests a submit; an open loop submits fewer when fewer are due */
 	uint64_t rate_per_s; /* 0 for a closed loop */
-	/* Not 0: the warm-up is a closed loop. Then arrivals come evenly, at this share of its
-	 * rate. */
-	unsigned peak_percent;
 	uint64_t warmup_ns, window_ns;
 	uint64_t timeout_ns; /* for one request */
 	bool lossy;	     /* a timeout is counted, and timed at its age, instead of failing */
@@ -60,6 +57,8 @@ struct nt_load_conf {
 	const char *silence; /* what a timeout says of its cause, or NULL */
 	uint64_t seed;
 	struct nt_load_team *team; /* zeroed before its first member opens, or NULL */
+	/* Not 0: after a closed loop's warm-up, arrivals come evenly at this share of its rate. */
+	unsigned peak_percent;
 };
 
 struct nt_load_result {
