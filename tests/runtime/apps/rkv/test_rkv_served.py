@@ -31,7 +31,7 @@ SAMPLE_KEYS = 42
 @contextmanager
 def client(address):
     host, port = address.split(":")
-    with socket.create_connection((host, port), timeout=200) as line, line.makefile("rwb") as file:
+    with socket.create_connection((host, port), timeout=60) as line, line.makefile("rwb") as file:
         yield file
 
 
@@ -136,7 +136,7 @@ def test_the_largest_values_cross_between_actors_that_keep_moving(tmp_path):
                 assert ask(file, b"append %d 0 0 1\r\n%s\r\n" % (number, value[:1])) == STORED
                 assert get(file, b"%d" % number) == {b"%d" % number: value}
 
-    keys = {"memtable_kib": 2048, "move_every_us": 200_000, "deadline_us": 180_000_000}
+    keys = {"memtable_kib": 2048, "move_every_us": 200_000, "deadline_us": 60_000_000}
     with servers(tmp_path, **keys) as nodes, ThreadPoolExecutor(6) as pool:
         list(pool.map(write_and_read, range(6), addresses_of(nodes) * 2))
 
