@@ -6,8 +6,6 @@ C_FILES = $(shell find runtime probes tests -name '*.[ch]')
 PYTHON_FOLDERS = examples harness models playbooks scripts tests $(wildcard src/nictune/*.py)
 SNAKEFILES = Snakefile workflows
 SIMULATED_TESTS = tests/paper tests/sim
-# It can stall when other work fills the CPUs, which docs/rkv.md lists as a known fault.
-LONE_TEST = test_the_largest_values_cross_between_actors_that_keep_moving
 
 TIDY_JOBS = $(addprefix tidy/,$(C_SOURCES))
 # How far clang's analyzer follows each function. This is its default, which takes 7 minutes of a
@@ -16,7 +14,7 @@ ANALYZER_NODES = 225000
 SIDE_BY_SIDE = --jobs=$(shell nproc) --output-sync=target --no-print-directory
 
 .PHONY: tune test setup setup-dev builds setup-arm test-c test-arm test-python test-guest \
-	test-native test-simulated test-alone lint lint-text lint-c $(TIDY_JOBS) format clean
+	test-native test-simulated lint lint-text lint-c $(TIDY_JOBS) format clean
 
 tune: setup
 	.venv/bin/nictune tune local $(ARGS)
@@ -25,7 +23,6 @@ tune: setup
 # make would pass over a job that waits for another, so the first round does all that they wait for.
 test:
 	@$(MAKE) $(SIDE_BY_SIDE) lint-text builds setup-arm
-	@$(MAKE) --no-print-directory --assume-old=builds test-alone
 	@$(MAKE) $(SIDE_BY_SIDE) --assume-old=setup-dev --assume-old=builds \
 		test-native test-guest test-simulated test-c test-arm lint-c ANALYZER_NODES=40000
 
@@ -68,13 +65,10 @@ test-arm: setup-arm
 	QEMU_PAGESIZE=16384 meson test -C build/arm/build --print-errorlogs
 endif
 
-test-python: test-alone test-native test-simulated test-guest
+test-python: test-native test-simulated test-guest
 
 test-native: builds
-	pytest -q $(addprefix --ignore=,tests/softroce $(SIMULATED_TESTS)) -k 'not $(LONE_TEST)'
-
-test-alone: builds
-	pytest -q tests/runtime/apps/rkv -k $(LONE_TEST)
+	pytest -q $(addprefix --ignore=,tests/softroce $(SIMULATED_TESTS))
 
 test-simulated: builds
 	pytest -q $(SIMULATED_TESTS)

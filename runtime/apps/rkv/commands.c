@@ -236,6 +236,7 @@ static bool propose(struct nt_actor *self, const struct rkv_command *command, un
 	if (!append(self, &outcome))
 		return false;
 	note_proposed(window_for(self, command->life), command->id);
+	rkv_outcome_keep(self, command, &outcome.entry);
 	paxos->peers[origin].own_slot = mark->slot;
 	return true;
 }
@@ -333,8 +334,10 @@ bool rkv_execute(struct nt_actor *self, const struct rkv_command *command, unsig
 				command->life + command->id);
 	if (!leads(paxos, command) || !window_for(self, command->life))
 		return false;
-	if (is_repeat(self, command))
+	if (is_repeat(self, command)) {
+		rkv_outcome_repeat(self, command, origin);
 		return true;
+	}
 	if (paxos->log.last - paxos->applied + paxos->lookups >= rkv_window_of(self) ||
 	    log_is_full(self))
 		return false;

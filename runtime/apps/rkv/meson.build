@@ -11,6 +11,7 @@ rkv_sources = files(
   'manifest.c',
   'memtable.c',
   'merge.c',
+  'outcomes.c',
   'recovery.c',
   'replication.c',
   'requests.c',

@@ -113,6 +113,7 @@ struct rkv_paxos {
 	struct rkv_peer peers[RKV_SERVERS];
 	struct rkv_window windows[RKV_LIVES_PER_BALLOT];
 	unsigned window_count;
+	nt_object outcomes; /* of forwarded commands, or 0 before the first */
 	uint64_t lookups, held_bytes;
 
 	struct rkv_requests requests;
@@ -210,6 +211,11 @@ bool rkv_read(struct nt_actor *self, const struct kv_header *header, const char 
 bool rkv_execute(struct nt_actor *self, const struct rkv_command *command, unsigned origin);
 void rkv_on_found(struct nt_actor *self, const struct nt_message *message);
 
+/* outcomes.c. The second answers a command that came again, if its entry is chosen. */
+void rkv_outcome_keep(struct nt_actor *self, const struct rkv_command *command,
+		      const struct rkv_entry *entry);
+void rkv_outcome_repeat(struct nt_actor *self, const struct rkv_command *command, unsigned origin);
+
 static inline bool rkv_is_plain_read(const struct kv_header *header)
 {
 	return header->verb == KV_GET && !(header->options & RKV_LOGGED);
@@ -227,7 +233,7 @@ void rkv_answer_chosen(struct nt_actor *self);
 void rkv_dispatch(struct nt_actor *self);
 void rkv_requests_beat(struct nt_actor *self);
 
-/* Entries were skipped, so nobody can tell any more whether a write that was sent is among them. */
+/* Entries were skipped, so only its leader can tell whether a write that was sent is among them. */
 void rkv_requests_lose_track(struct nt_actor *self);
 
 #endif

@@ -2,20 +2,20 @@
  * The requests of this server's clients, until each is answered or its deadline has passed.
  *
  * A write goes to the leader of one ballot only, as often as need be, and that leader proposes it
- * once. It is answered when its entry is chosen. If an entry of a later term is chosen first, it
- * never will be, and only then may it go to another leader.
+ * once. It is answered when its entry is chosen, from the log or by that leader. If an entry of a
+ * later term is chosen first, it never will be, and only then may it go to another leader.
  */
 #include <stdio.h>
 
 #include "paxos.h"
 
-#define UNKNOWABLE UINT64_MAX /* as a request's ballot */
 #define SENDS_PER_STEP 64
 #define MAX_STATS_BYTES (16 * NT_KIB)
 
 struct request {
 	uint64_t tag, deadline_ns;
 	uint64_t resend_ns;
+	bool may_be_skipped; /* its entry, so the log no longer shows that it was not chosen */
 	struct rkv_command command; /* its ballot is 0 until it is sent */
 };
 
@@ -155,7 +155,7 @@ int rkv_on_request(struct nt_actor *self, const struct nt_message *message)
 	return refuse(self, message->tag, header, KV_BUSY) ? 0 : -EAGAIN;
 }
 
-/* If it cannot be passed on now, the read is sent again. */
+/* If it cannot be passed on now, the request is sent again. */
 void rkv_on_answer(struct nt_actor *self, const struct nt_message *message)
 {
 	struct rkv_requests *requests = requests_of(self);
@@ -164,7 +164,7 @@ void rkv_on_answer(struct nt_actor *self, const struct nt_message *message)
 	struct kv_header answer;
 	const char *key = kv_unpack(message, &answer);
 
-	if (!key || !request || !rkv_is_plain_read(&request->command.header))
+	if (!key || !request || request->command.header.options & RKV_LOGGED)
 		return;
 	if (answer.options & RKV_LOGGED) {
 		request->command.header.options |= RKV_LOGGED;
@@ -197,23 +197,35 @@ static bool answer_from(struct nt_actor *self, const struct rkv_entry *entry)
 	return true;
 }
 
-/* Gives those that were sent in a ballot below `below` another. */
-static void rebind(struct nt_actor *self, uint64_t below, uint64_t ballot)
+/* Those that were sent in an earlier ballot may go to the new leader. */
+static void begin_term(struct nt_actor *self, uint64_t term)
 {
 	struct rkv_requests *requests = requests_of(self);
 
 	for (uint64_t number = requests->oldest; number < requests->next; number++) {
 		struct request *request = request_at(self, number);
 
-		if (request && request->command.ballot && request->command.ballot < below)
-			request->command.ballot = ballot;
+		if (request && !request->may_be_skipped && request->command.ballot < term)
+			request->command.ballot = 0;
 	}
+	requests->term = term;
 	requests->unsent = requests->oldest;
 }
 
+/* A read may simply begin again. */
 void rkv_requests_lose_track(struct nt_actor *self)
 {
-	rebind(self, UNKNOWABLE, UNKNOWABLE);
+	struct rkv_requests *requests = requests_of(self);
+
+	for (uint64_t number = requests->oldest; number < requests->next; number++) {
+		struct request *request = request_at(self, number);
+
+		if (request && request->command.header.verb == KV_GET)
+			request->command.header.options &= (uint8_t)~RKV_LOGGED;
+		else if (request && request->command.ballot)
+			request->may_be_skipped = true;
+	}
+	requests->unsent = requests->oldest;
 }
 
 void rkv_answer_chosen(struct nt_actor *self)
@@ -224,7 +236,7 @@ void rkv_answer_chosen(struct nt_actor *self)
 		const struct rkv_entry *entry = rkv_log_at(self, paxos->answered + 1);
 
 		if (entry->mark.term > paxos->requests.term)
-			rebind(self, paxos->requests.term = entry->mark.term, 0);
+			begin_term(self, entry->mark.term);
 		if (!answer_from(self, entry))
 			return;
 	}

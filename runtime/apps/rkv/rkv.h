@@ -47,7 +47,7 @@ enum rkv_type {
 	RKV_ACCEPTED,
 
 	RKV_LOOKUP, /* to the memtable, and on to the tables */
-	RKV_ANSWER, /* to a forwarded read */
+	RKV_ANSWER, /* to a forwarded read, or to a write that came again */
 	RKV_FOUND,  /* an item, or nothing */
 
 	RKV_APPLY,  /* entries, to the memtable */

@@ -141,6 +141,26 @@ def test_the_largest_values_cross_between_actors_that_keep_moving(tmp_path):
         list(pool.map(write_and_read, range(6), addresses_of(nodes) * 2))
 
 
+def test_a_follower_that_is_behind_the_log_still_answers_its_writes_once(tmp_path):
+    with servers(tmp_path, memtable_kib=64) as nodes:
+        addresses = addresses_of(nodes)
+        with client(addresses[0]) as file:
+            leader = stats(file)["shard0:leader"]
+        follower = leader % 3 + 1
+        host = nodes.processes["host" + str(follower).replace("1", "")]
+        with client(addresses[leader - 1]) as ahead, client(addresses[follower - 1]) as behind:
+            assert put(ahead, b"count", b"0") == STORED
+            host.send_signal(signal.SIGSTOP)
+            for n in itertools.count():
+                assert put(ahead, b"%d" % n, bytes(MIB // 2)) == STORED
+                if stats(behind)["shard0:chosen"] + 8 < stats(ahead)["shard0:chosen"]:
+                    break
+            assert ask(behind, b"incr count 5\r\n") == b"5\r\n"
+            assert ask(behind, b"add count 0 0 1\r\n1\r\n") == b"NOT_STORED\r\n"
+            host.send_signal(signal.SIGCONT)
+            assert get(behind, b"count") == {b"count": b"5"}
+
+
 def test_without_a_majority_each_request_gets_one_error_and_the_connection_lasts(tmp_path):
     with servers(tmp_path, lease_us=400_000, deadline_us=500_000) as nodes:
         address = addresses_of(nodes)[0]
