@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from nictune.harness.commands import doctor, flow, logs, plan, run, tuning
+from nictune.harness.commands import doctor, flow, logs, plan, pool, run, tuning
 from nictune.harness.errors import EXIT_INTERRUPTED, InputError, exit_on_error
 
 OBJECTS_PER_COLLECTION = 100_000
@@ -40,6 +40,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
 for name, command in COMMANDS.items():
     app.command(name)(command)
 app.add_typer(flow.commands, name="flow")
+app.add_typer(pool.commands, name="pool")
 
 
 @app.callback(invoke_without_command=True)

@@ -1,7 +1,7 @@
 """Jobs for the C programs, and the journals in which their results come back."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,12 @@ from pydantic import BaseModel
 Task = dict[str, Any]
 OWN_PROGRAM = "app"  # a user's, whose files are in a folder of this name
 MAX_REQUEST_BYTES = 1468  # NT_MAX_REQUEST_BYTES
+
+
+def own_file_among(names: Iterable[str]) -> str:
+    """The name of a user's C file or program among a node's files, or none."""
+    own = (Path(name) for name in names if name.startswith(f"{OWN_PROGRAM}/"))
+    return next((path.name for path in own if path.suffix != ".h"), "")
 
 
 class Job(BaseModel):

@@ -11,7 +11,7 @@ from typing import Any
 
 from nictune.harness.errors import NictuneError
 from nictune.harness.files import write_atomically
-from nictune.harness.jobs import OWN_PROGRAM, Job, Journal
+from nictune.harness.jobs import Job, Journal, own_file_among
 from nictune.harness.keeper import CLEAN_UP, Keeper
 from nictune.harness.playbook import Playbook, scratch_for
 from nictune.harness.progress import show_progress
@@ -90,11 +90,6 @@ def _stage(launch: Launch, scratch: Path) -> dict[str, Any]:
     }
 
 
-def _own_file(launch: Launch) -> str:
-    own = (Path(name) for name in launch.files if name.startswith(f"{OWN_PROGRAM}/"))
-    return next((path.name for path in own if path.suffix != ".h"), "")
-
-
 def _host(launch: Launch, member: Member, token: str, scratch: Path) -> dict[str, Any]:
     """Nodes that share memory have one run folder, which the client looks after."""
     is_apart, leads = bool(launch.testbed.rdma), member.name == "client"
@@ -112,7 +107,7 @@ def _host(launch: Launch, member: Member, token: str, scratch: Path) -> dict[str
         "nictune_run_dir": str(run_dir),
         # /dev/shm may forbid programs.
         "nictune_work_dir": f"/tmp/{own}",
-        "nictune_own_file": _own_file(launch),
+        "nictune_own_file": own_file_among(launch.files),
         "nictune_owns_run_dir": is_apart or leads,
         "nictune_has_journals": is_apart and leads,
     }

@@ -113,6 +113,7 @@ runtime_library = static_library(
     'measure/hist.c',
     'measure/load.c',
     'node/agent.c',
+    'node/alone.c',
     'node/coordinator.c',
     'node/journal.c',
     'node/link.c',
@@ -124,6 +125,24 @@ runtime_library = static_library(
     'node/run.c',
     'node/simulate.c',
     'node/sweep.c',
+    'pool/calls.c',
+    'pool/door.c',
+    'pool/entry.c',
+    'pool/errands.c',
+    'pool/failover.c',
+    'pool/meter.c',
+    'pool/moves.c',
+    'pool/orchestrator.c',
+    'pool/pipeline.c',
+    'pool/plan.c',
+    'pool/prepare.c',
+    'pool/replica.c',
+    'pool/script.c',
+    'pool/state.c',
+    'pool/steward.c',
+    'pool/survey.c',
+    'pool/table.c',
+    'pool/wire.c',
     'service/client.c',
     'service/gate.c',
     'service/line_gate.c',
@@ -159,6 +178,7 @@ runtime_library = static_library(
 )
 install_subdir('include/nictune', install_dir: get_option('includedir'))
 packages = ['libdpdk', 'hwloc', 'jansson', 'libcrypto', 'libibverbs', 'libisal', 'libpcre2-8']
+packages += ['libpcap']
 foreach package : [vectorscan] + doca_libraries
   packages += package.found() ? [package.name()] : []
 endforeach
@@ -246,8 +266,19 @@ foreach name, app : {'kv': kv_library, 'replicate': replicate_library, 'rkvs': r
   apps += {name: program}
 endforeach
 executable('nictune-guard', 'guard/guard.c', install: true)
+executable('nictune-agent', 'pool/agent.c', dependencies: runtime, install: true)
 
 # Each of these defines NAME_library and adds its program to `apps`.
-foreach name : ['analytics', 'capture', 'firewall', 'ipsec', 'rkv', 'tenants', 'txn']
+foreach name : [
+  'analytics',
+  'capture',
+  'firewall',
+  'ipsec',
+  'traffic',
+  'pipelines',
+  'rkv',
+  'tenants',
+  'txn',
+]
   subdir('apps' / name)
 endforeach

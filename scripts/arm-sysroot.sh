@@ -22,7 +22,7 @@ echo "Unpacking Debian's arm64 libraries into $sysroot"
 arm_apt update
 arm_apt install -y --download-only --no-install-recommends libc6-dev libcmocka-dev libdpdk-dev \
     libhwloc-dev libibverbs-dev libisal-dev libjansson-dev libpcre2-dev libssl-dev \
-    libvectorscan-dev libxxhash-dev
+    libhttp-parser-dev libvectorscan-dev libxxhash-dev
 for package in "$work"/apt/archives/*.deb; do
     dpkg-deb -x "$package" "$sysroot"
 done

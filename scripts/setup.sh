@@ -4,15 +4,16 @@ set -eu
 cd "$(dirname "$0")/.."
 
 packages="gcc libc6-dev meson ninja-build pkg-config python3 python3-venv ca-certificates
-    libdpdk-dev libhwloc-dev libisal-dev libjansson-dev libpcap-dev libpcre2-dev libssl-dev
-    libxxhash-dev libibverbs-dev ibverbs-providers perftest openssh-client graphviz"
+    libdpdk-dev libhttp-parser-dev libhwloc-dev libisal-dev libjansson-dev libpcap-dev
+    libpcre2-dev libssl-dev libxxhash-dev libibverbs-dev ibverbs-providers perftest openssh-client graphviz"
 # The softroce testbed's guest, which fetches its kernel and SSH server without installing them.
 [ "$(uname -m)" != x86_64 ] || packages="$packages iproute2 qemu-system-x86"
 # Hyperscan serves as well, and the two conflict.
 pkg-config --exists libhs 2>/dev/null || packages="$packages libvectorscan-dev"
 groups="--no-dev --inexact"
 if [ "${1:-}" = --dev ]; then
-    packages="$packages clang-format clang-tidy git libcmocka-dev libmemcached-tools shellcheck"
+    packages="$packages clang-format clang-tidy git libcmocka-dev libmemcached-tools shellcheck
+        tshark wrk"
     # Unlike the cross compiler without a version, this one does not displace gcc-multilib.
     [ "$(uname -m)" = aarch64 ] || packages="$packages gcc-12-aarch64-linux-gnu qemu-user"
     groups=

@@ -109,3 +109,11 @@ static_library(
   dependencies: runtime,
   build_by_default: false,
 )
+
+# The Python tests run it in simulations, and submit its source to a pool.
+executable(
+  'checked_pipeline',
+  'pool/checked.c',
+  link_with: traffic_library,
+  dependencies: capture_dependencies,
+)

@@ -19,19 +19,23 @@ OPEN_DEPTH = 1024
 SERVING_NAP_AFTER_US = 2000  # on shared cores; heartbeats would keep every poller spinning
 
 
+def check_address(option: str, address: str) -> None:
+    match = re.fullmatch(r"(?:[\w.-]+|\[[\w:.%]+\]):(\d{1,5})", address, re.ASCII)
+    if not match or int(match[1]) > 65535:
+        raise InputError(f"{option} needs HOST:PORT, such as 127.0.0.1:11311, not {address!r}")
+
+
 class App(ABC):
     """Making one checks its options, and raises InputError."""
 
     name: str  # also of its program
     servers = 1  # each a host and a soc
+    listens_on_client = False
 
     def __init__(self, options: Options):
         self.options = options
-        match = re.fullmatch(r"(?:[\w.-]+|\[[\w:.%]+\]):(\d{1,5})", options.listen or "", re.ASCII)
-        if options.listen is not None and (not match or int(match[1]) > 65535):
-            raise InputError(
-                f"--listen needs HOST:PORT, such as 127.0.0.1:11311, not {options.listen!r}"
-            )
+        if options.listen is not None:
+            check_address("--listen", options.listen)
 
     @property
     def title(self) -> str:
@@ -59,6 +63,10 @@ class App(ABC):
     def summary(self, outcome: Outcome) -> dict[str, Any]:
         """Further metrics, beside those of the nodes."""
         return {}
+
+    def listing(self) -> list[Any] | None:
+        """After its summary: the records that are its result, in place of the metrics."""
+        return None
 
     def window_us(self, testbed: Testbed) -> int:
         return int(1e6 * (self.options.seconds or (0.02 if testbed.simulated_card else 2)))

@@ -8,12 +8,11 @@ from nictune.harness.apps.options import Options
 from nictune.harness.apps.rules import read_rules
 from nictune.harness.errors import say
 from nictune.harness.jobs import Outcome, Task
-from nictune.harness.testbed import Testbed
 
 
 class Firewall(PacketApp):
     name = "firewall"
-    own_options = ("rules",)
+    own_options: tuple[str, ...] = ("rules",)
     surprises: Mapping[str, str] = {
         "not_ip": "without IP, such as ARP; the rule `allow non-ip` passes those"
     }
@@ -25,11 +24,10 @@ class Firewall(PacketApp):
     def files(self) -> Mapping[str, bytes]:
         return {"rules": b"".join(self.rules.packed)} if self.rules else {}
 
-    def task(self, testbed: Testbed) -> Task:
+    def parameters(self) -> Task:
         if not self.rules:
-            return super().task(testbed)
-        own = {"rules": len(self.rules.packed), "allows_non_ip": int(self.rules.allows_non_ip)}
-        return {**super().task(testbed), **own}
+            return {}
+        return {"rules": len(self.rules.packed), "allows_non_ip": int(self.rules.allows_non_ip)}
 
     def summary(self, outcome: Outcome) -> dict[str, Any]:
         further = super().summary(outcome)

@@ -5,12 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from nictune.harness.apps.app import check_new_file
-from nictune.harness.apps.capture import FRAME_BYTES, PacketApp
+from nictune.harness.apps.capture import PacketApp
 from nictune.harness.apps.options import Cipher, Options
 from nictune.harness.apps.tunnel import MAX_MTU, new_tunnel, read_tunnel
 from nictune.harness.errors import InputError, say
 from nictune.harness.jobs import Outcome, Task
-from nictune.harness.testbed import Testbed
 from nictune.harness.testbeds.choice import Choice
 
 # What a frame loses of Ethernet, and gains at most: IPv6, ESP, padding, trailer and tag.
@@ -19,7 +18,7 @@ MAX_GROWTH_BYTES = -14 + 40 + 16 + 3 + 2 + 16
 
 class Ipsec(PacketApp):
     name = "ipsec"
-    own_options = ("tunnel", "cipher", "decrypt")
+    own_options: tuple[str, ...] = ("tunnel", "cipher", "decrypt")
     surprises: Mapping[str, str] = {
         "not_ip": "without IP, such as ARP",
         "too_long": f"too long for the tunnel's mtu, which is at most {MAX_MTU}",
@@ -37,7 +36,7 @@ class Ipsec(PacketApp):
         self.cipher = self.tunnel.cipher if self.tunnel else options.cipher or Cipher.AES_GCM
         self.keys_path: Path | None = None  # for new keys, without which the output is of no use
         if self.tunnel and not options.pcap_in:
-            needed = (options.size or FRAME_BYTES) + MAX_GROWTH_BYTES
+            needed = (options.size or self.frame_bytes) + MAX_GROWTH_BYTES
             if self.tunnel.mtu < needed:
                 raise InputError(f"{options.tunnel}: this --size needs an mtu of {needed}")
         if options.pcap_in and not self.tunnel:
@@ -50,14 +49,13 @@ class Ipsec(PacketApp):
         output = self.options.pcap_out
         if output and not self.options.tunnel:
             self.keys_path = Path(f"{output if choice.is_here else output.name}.tunnel.yaml")
-            check_new_file(self.keys_path, self.name)
+            check_new_file(self.keys_path, self.title)
 
     def files(self) -> Mapping[str, bytes]:
         return {"tunnel": self.tunnel.packed()} if self.tunnel else {}
 
-    def task(self, testbed: Testbed) -> Task:
+    def parameters(self) -> Task:
         return {
-            **super().task(testbed),
             "cipher": self.cipher,
             "decrypts": int(self.options.decrypt),
             "has_tunnel": int(self.tunnel is not None),

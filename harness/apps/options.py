@@ -27,6 +27,13 @@ class Cipher(StrEnum):
     AES_CTR_SHA1 = "aes-ctr-sha1"
 
 
+# Those that `nictune pool submit` takes.
+POOLED = (
+    *("size", "flows", "pcap_in", "pcap_out", "listen", "backend"),
+    *("rules", "tunnel", "cipher", "patterns", "limit", "memory_mib"),
+)
+
+
 def _flag(name: str, words: str) -> Any:
     return Option(f"--{name}", help=words)
 
@@ -72,7 +79,7 @@ class Options:
     ] = None
     memory_mib: Annotated[
         int | None,
-        Option(min=4, max=16384, help="kv: the store's size. rkv, txn: see their pages."),
+        Option(min=4, max=16384, help="kv: the store's size. Others: see their pages."),
     ] = None
     data: Annotated[
         Path | None, Option(metavar="DIR", help="rkv, txn: their files. [default: APP-data]")
@@ -89,12 +96,24 @@ class Options:
         int | None, Option(min=1, max=86_400_000, help="analytics: the sliding window.")
     ] = None
 
-    pcap_in: Annotated[Path | None, Option(help="firewall, ipsec: a capture to send.")] = None
+    pcap_in: Annotated[Path | None, Option(help="Packet apps: a capture to send.")] = None
     pcap_out: Annotated[Path | None, Option(help="What comes back, as a new capture.")] = None
     rules: Annotated[Path | None, Option(help="firewall: a file of rules.")] = None
     tunnel: Annotated[Path | None, Option(help="ipsec: a file with its addresses and keys.")] = None
     cipher: Annotated[Cipher | None, Option(help="ipsec: [default: aes-gcm]")] = None
     decrypt: Annotated[bool, _flag("decrypt", "ipsec: take packets out of the tunnel.")] = False
+    patterns: Annotated[
+        Path | None, Option(help="Apps that inspect: a file of regular expressions.")
+    ] = None
+    limit: Annotated[
+        int | None, Option(min=1, max=10**9, help="ddos-defence: a source's packets a second.")
+    ] = None
+    backend: Annotated[
+        list[str] | None, Option(metavar="HOST:PORT", help="load-balancer: a server. Repeat it.")
+    ] = None
+    flows: Annotated[
+        int | None, Option(min=1, max=2**22, help="Pipelines: flows of the built-in load.")
+    ] = None
 
     input: Annotated[Path | None, Option(help="replicate: the file to move.")] = None
     output: Annotated[Path | None, Option(help="replicate: the copy, a new file.")] = None

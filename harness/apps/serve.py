@@ -109,7 +109,9 @@ class _Keeper:
         if not server.is_listening and (notes := journal.note("started")) is not None:
             server.is_listening = True
             if server.task["listen"]:  # its clients will look for it there again
-                server.task["listen"] = notes[self.app.front]["listening"]
+                server.task["listen"] = notes[
+                    "client" if self.app.listens_on_client else self.app.front
+                ]["listening"]
             if self.has_served:
                 say(f"{server.title} is back on {server.places}")
         for text in journal.news()[server.news_told :]:

@@ -1,6 +1,5 @@
 """`nictune run` and `nictune sdk`."""
 
-import inspect
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,7 +7,14 @@ from typer import Argument, Option
 
 from nictune.harness import folder
 from nictune.harness.apps.options import Options
-from nictune.harness.commands.output import AsJson, Install, print_json, print_table
+from nictune.harness.commands.output import (
+    AsJson,
+    Install,
+    print_json,
+    print_records,
+    print_table,
+    with_options,
+)
 from nictune.harness.commands.tenants import print_tenants
 from nictune.harness.errors import InputError
 
@@ -41,7 +47,8 @@ def run(
         str | None,
         Argument(
             metavar="APP",
-            help="kv, rkv, txn, analytics, firewall, ipsec, replicate, rkvs, FILE.c or FILE.py.",
+            help="kv, rkv, txn, analytics, firewall, ipsec, replicate, rkvs, a pipeline such as "
+            "flow-monitor, FILE.c or FILE.py.",
         ),
     ] = None,
     tenants: Annotated[
@@ -86,15 +93,13 @@ def run(
 
         _print_tuned(tune, tune_app(app, choices, request, tune.expanduser()), as_json)
     elif result := run_app(app, choices, request):
-        (print_json if as_json else _print_metrics)(result)
+        if (records := app.listing()) is None:
+            (print_json if as_json else _print_metrics)(result)
+        else:
+            (print_json if as_json else print_records)(records)
 
 
-def _with_the_apps_options(signature: inspect.Signature) -> inspect.Signature:
-    own = [one for one in signature.parameters.values() if one.kind != one.VAR_KEYWORD]
-    return signature.replace(parameters=[*own, *inspect.signature(Options).parameters.values()])
-
-
-run.__signature__ = _with_the_apps_options(inspect.signature(run))  # type: ignore[attr-defined]
+with_options(run, Options)
 
 
 def sdk() -> None:

@@ -182,6 +182,9 @@ static int open_actors(struct side *side)
 
 		if (actor != side->bridge && (actor->place == HERE || may_come))
 			err = open_actor(run, actor);
+		if (!err && actor->place == HERE && actor->def->worker > side->worker_count)
+			err = nt_fail(run->error, -EINVAL, "%s needs worker %u, and there are %u",
+				      actor->def->name, actor->def->worker, side->worker_count);
 		if (actor->place == HERE && actor->drives)
 			side->drivers[side->driver_count++] = actor;
 		side->run_enders += actor->place == HERE && actor->def->ends_run;
@@ -219,9 +222,10 @@ int nt_actors_prepare(struct nt_run *run, const struct nt_actor_def *defs, unsig
 	side->fabric = run->fabric;
 	side->tuning = &run->tuning;
 	side->policy = policy;
-	side->server = nt_run_server(run);
-	side->servers = nt_run_servers(run);
-	side->lanes = (unsigned)nt_run_number_or(run, "lanes", 1, MAX_LANES, 1);
+	/* Without a lane, its actors know of no other server. */
+	side->lanes = (unsigned)nt_run_number_or(run, "lanes", 0, MAX_LANES, 1);
+	side->server = side->lanes ? nt_run_server(run) : 0;
+	side->servers = side->lanes ? nt_run_servers(run) : 1;
 	side->next_timer_ns = NT_NEVER;
 	if (!list_actors(side, defs, count))
 		return 0;

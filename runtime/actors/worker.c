@@ -93,16 +93,22 @@ static bool is_neglected(const struct worker *worker, const struct actor *driver
 }
 
 /* An idle worker also polls for those that are busy. */
+static bool polls(const struct worker *worker, const struct actor *driver, unsigned place)
+{
+	if (driver->def->worker)
+		return driver->def->worker == worker->index + 1;
+	return is_fcfs(worker) && (place % fcfs_cores(worker->side) == worker->index ||
+				   (!worker->has_found_work && is_neglected(worker, driver)));
+}
+
 static bool poll_drivers(struct worker *worker)
 {
 	const struct side *side = worker->side;
-	unsigned cores = fcfs_cores(side);
 
-	while (worker->index < cores && worker->next_poll < side->driver_count) {
+	while (worker->next_poll < side->driver_count) {
 		struct actor *driver = side->drivers[worker->next_poll];
 
-		if (worker->next_poll++ % cores != worker->index &&
-		    (worker->has_found_work || !is_neglected(worker, driver)))
+		if (!polls(worker, driver, worker->next_poll++))
 			continue;
 		note(worker, nt_turn_poll(worker, driver));
 		if (must_pause(worker))

@@ -44,6 +44,7 @@ struct nt_stream_ops {
 	int (*poller_watch)(struct nt_fabric *fabric, int poller, int stream, uint32_t tag);
 	int (*poller_wait)(struct nt_fabric *fabric, int poller, uint32_t *tags, unsigned max,
 			   uint64_t timeout_ns);
+	int (*dial)(struct nt_fabric *fabric, const char *address);
 };
 
 struct nt_file_ops {

@@ -166,6 +166,11 @@ int nt_stream_connect(struct nt_fabric *fabric, const char *address)
 	return fabric->backend->streams->connect(fabric, address);
 }
 
+int nt_stream_dial(struct nt_fabric *fabric, const char *address)
+{
+	return fabric->backend->streams->dial(fabric, address);
+}
+
 ssize_t nt_stream_read(struct nt_fabric *fabric, int stream, void *data, size_t len)
 {
 	return fabric->backend->streams->read(fabric, stream, data, len);

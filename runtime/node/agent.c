@@ -1,5 +1,4 @@
 /* Carries out the coordinator's orders on this node. */
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -79,16 +78,6 @@ static int on_welcome(struct nt_agent *agent, json_t *order)
 	return nt_control_leads(&agent->conf) ? 0 : nt_fabric_start(fabric);
 }
 
-static uint64_t nonce_for(const struct nt_agent *agent, uint64_t seed)
-{
-	char text[24], proof[NT_PROOF_CHARS + 1];
-
-	snprintf(text, sizeof(text), "%llu", (unsigned long long)seed);
-	nt_link_prove(agent->conf.secret, "nonce", text, proof);
-	proof[2 * sizeof(uint64_t)] = '\0';
-	return strtoull(proof, NULL, 16);
-}
-
 /* The coordinator records the task as missing, with the error's words, and goes on. */
 static int give_up(struct nt_agent *agent, int err)
 {
@@ -130,7 +119,7 @@ static int on_prepare(struct nt_agent *agent, json_t *order)
 				   fabric->role,
 				   agent->tuning,
 				   seed,
-				   nonce_for(agent, seed),
+				   nt_link_nonce(agent->conf.secret, seed),
 				   .index = agent->conf.index};
 
 	/* Tasks with one `hardware_seed` meet the same noise, so that they can be compared. */

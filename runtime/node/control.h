@@ -27,7 +27,7 @@
 #include "sweep.h"
 
 #define NT_JOIN_TIMEOUT_NS (30 * NT_S)
-#define NT_MAX_MEMBERS 30 /* 16 clients, and a host and a soc for each of 7 servers */
+#define NT_MAX_MEMBERS 30 /* clients, hosts and socs together */
 
 struct nt_control_conf {
 	struct nt_fabric *fabric;

@@ -1,4 +1,5 @@
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <openssl/crypto.h>
@@ -119,6 +120,16 @@ void nt_link_prove(const char *secret, const char *speaker, const char *challeng
 	HMAC(EVP_sha256(), secret, (int)strlen(secret), (const uint8_t *)text, strlen(text), digest,
 	     NULL);
 	to_hex(digest, proof);
+}
+
+uint64_t nt_link_nonce(const char *secret, uint64_t seed)
+{
+	char text[24], proof[NT_PROOF_CHARS + 1];
+
+	snprintf(text, sizeof(text), "%llu", (unsigned long long)seed);
+	nt_link_prove(secret, "nonce", text, proof);
+	proof[2 * sizeof(uint64_t)] = '\0';
+	return strtoull(proof, NULL, 16);
 }
 
 bool nt_link_is_proof(const char *secret, const char *speaker, const char *challenge,

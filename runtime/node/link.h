@@ -38,4 +38,7 @@ void nt_link_prove(const char *secret, const char *speaker, const char *challeng
 bool nt_link_is_proof(const char *secret, const char *speaker, const char *challenge,
 		      const char *proof);
 
+/* What a run under that seed has as its `nonce`. */
+uint64_t nt_link_nonce(const char *secret, uint64_t seed);
+
 #endif

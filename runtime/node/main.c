@@ -93,6 +93,8 @@ static enum exit_status run_job(char **argv, nt_prepare_fn prepare, struct nt_er
 		nt_error_set(error, "%s is not a file of jobs with %s", argv[2], argv[3]);
 	else if (json_object_get(conf, "card"))
 		status = nt_simulate(conf, &job, error) ? EXIT_FAILED : EXIT_DONE;
+	else if (json_object_get(job.job, "task"))
+		status = nt_run_alone(conf, &job, error) ? EXIT_FAILED : EXIT_DONE;
 	else
 		status = run_node(conf, &job, error);
 	json_decref(conf);

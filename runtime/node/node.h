@@ -39,7 +39,10 @@ void nt_node_stop(struct nt_node *node, int err, struct nt_error *error);
 /* Closes the fabric too. */
 void nt_node_close(struct nt_node *node);
 
-/* Runs all the `nodes` of `conf` on its `card`. */
+/* Runs the job's `task`, which gets the `secret` too, without a coordinator, until a signal. */
+int nt_run_alone(json_t *conf, const struct nt_job *job, struct nt_error *error);
+
+/* Runs all the `nodes` of `conf` on its `card`, with any `faults` in the mesh. */
 int nt_simulate(json_t *conf, const struct nt_job *job, struct nt_error *error);
 
 #endif

@@ -125,8 +125,12 @@ int nt_run_worker(struct nt_run *run, nt_step_fn step, void *arg, bool finite)
 	if (core == run->fabric->cores)
 		return nt_fail(run->error, -EINVAL, "the task needs more than %u cores", core);
 	state->workers[core].conf = (struct nt_worker_conf){
-		core, nt_run_number(run, "shared_cores", 0, 1), step, arg,
-		nt_run_number_or(run, "nap_after_us", 1, 1000000, 0) * NT_US};
+		core,
+		nt_run_number(run, "shared_cores", 0, 1),
+		step,
+		arg,
+		nt_run_number_or(run, "nap_after_us", 1, 1000000, 0) * NT_US,
+		nt_run_number_or(run, "max_nap_us", 1, 100000, 0) * NT_US};
 	state->workers[core].finite = finite;
 	state->worker_count++;
 	return 0;

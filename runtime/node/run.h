@@ -59,6 +59,12 @@ static inline const char *nt_flow_prefix(unsigned flow)
 	return flow ? "beside_" : "";
 }
 
+/* A member of the task as it is, or NULL. */
+static inline json_t *nt_run_json(const struct nt_run *run, const char *name)
+{
+	return json_object_get(nt_run_state_of(run)->task, name);
+}
+
 /* Connects it in its turn, for a caller that closes it itself. */
 int nt_run_connect_later(struct nt_run *run, struct nt_conn *conn);
 

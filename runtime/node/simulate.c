@@ -65,6 +65,14 @@ static int play(struct cast *cast)
 	return 0;
 }
 
+static void set_faults(struct nt_sim_faults *faults, json_t *given)
+{
+	faults->loss = json_number_value(json_object_get(given, "loss"));
+	faults->repeat = json_number_value(json_object_get(given, "repeat"));
+	faults->delay = json_number_value(json_object_get(given, "delay"));
+	faults->max_delay_ns = (uint64_t)json_integer_value(json_object_get(given, "max_delay_ns"));
+}
+
 int nt_simulate(json_t *conf, const struct nt_job *job, struct nt_error *error)
 {
 	json_t *nodes = json_object_get(conf, "nodes");
@@ -80,8 +88,10 @@ int nt_simulate(json_t *conf, const struct nt_job *job, struct nt_error *error)
 
 	for (size_t i = 0; !err && i < json_array_size(nodes); i++)
 		err = add_node(cast, json_array_get(nodes, i), job);
-	if (!err)
+	if (!err) {
+		set_faults(nt_sim_faults(cast->sim), json_object_get(conf, "faults"));
 		err = play(cast);
+	}
 	for (unsigned i = 0; i < cast->count; i++)
 		nt_node_stop(&cast->nodes[i], 0, error);
 	for (unsigned i = 0; i < cast->count; i++)

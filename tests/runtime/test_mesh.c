@@ -123,7 +123,7 @@ static void a_server_that_comes_back_hears_and_is_heard(void **state)
 	receiver = open_mesh((struct nt_mesh_conf){1, .listen = address, .key = KEY}, NULL);
 	await_contact();
 	/* More often than it has lines for callers. */
-	for (unsigned restart = 0; restart < 3 * NT_MAX_SERVERS; restart++) {
+	for (unsigned restart = 0; restart < 21; restart++) {
 		sender->close(sender);
 		sender = open_mesh((struct nt_mesh_conf){0, .key = KEY}, receiver);
 		await_contact();
@@ -163,7 +163,7 @@ static void a_caller_with_another_key_or_lane_is_not_heard(void **state)
 
 static void silent_callers_do_not_push_a_server_out(void **state)
 {
-	int streams[4 * NT_MAX_SERVERS];
+	int streams[28];
 	uint64_t before = sender->dropped;
 
 	for (size_t i = 0; i < NT_COUNT(streams); i++) {

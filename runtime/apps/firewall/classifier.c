@@ -106,7 +106,9 @@ static int add_part(struct classifier *self, const struct rules *rules, uint8_t 
 	int err = 0;
 
 	lay_out(&config, words_of(version));
-	snprintf(name, sizeof(name), "firewall%u.%u", version, self->part_count);
+	/* The nodes of a simulation share one EAL, in which a name that is taken gives its owner's.
+	 */
+	snprintf(name, sizeof(name), "acl%p.%u", (void *)self, self->part_count);
 
 	struct rte_acl_ctx *acl = rte_acl_create(&(struct rte_acl_param){
 		name, SOCKET_ID_ANY, RTE_ACL_RULE_SZ(config.num_fields), count});

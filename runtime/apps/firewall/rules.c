@@ -79,7 +79,10 @@ int rules_open(struct nt_run *run, struct rules *out)
 {
 	uint64_t given = nt_run_number_or(run, "rules", 0, FIREWALL_MAX_RULES, NT_NEVER);
 
-	out->count = given == NT_NEVER ? GENERATED_RULES : (unsigned)given;
+	out->count =
+		(unsigned)(given == NT_NEVER ? nt_run_number_or(run, "generated_rules", 1,
+								FIREWALL_MAX_RULES, GENERATED_RULES)
+					     : given);
 	out->allows_non_ip = nt_run_number_or(run, "allows_non_ip", 0, 1, 0);
 	out->all = nt_run_alloc(run, NT_MEMORY_PLAIN, out->count * sizeof(struct rule));
 	if (!out->all)

@@ -99,7 +99,7 @@ static int entropy(struct nt_fabric *fabric, void *data, size_t len)
 
 struct idleness {
 	uint64_t polls, since_ns;
-	bool napping;
+	uint64_t nap_ns; /* 0 before the first */
 };
 
 static void rest(const struct nt_worker *worker, struct idleness *idle)
@@ -109,12 +109,13 @@ static void rest(const struct nt_worker *worker, struct idleness *idle)
 
 		if (!idle->since_ns)
 			idle->since_ns = now_ns;
-		idle->napping =
-			now_ns - idle->since_ns >
-			(worker->conf.nap_after_ns ? worker->conf.nap_after_ns : NAP_AFTER_NS);
+		if (now_ns - idle->since_ns >
+		    (worker->conf.nap_after_ns ? worker->conf.nap_after_ns : NAP_AFTER_NS))
+			idle->nap_ns =
+				NT_MAX(NAP_NS, NT_MIN(4 * idle->nap_ns, worker->conf.max_nap_ns));
 	}
-	if (idle->napping)
-		nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
+	if (idle->nap_ns)
+		nanosleep(&(struct timespec){.tv_nsec = (long)idle->nap_ns}, NULL);
 	else if (worker->conf.yields)
 		sched_yield();
 }

@@ -212,8 +212,10 @@ static void on_doorbell(void *object, uint64_t count)
 	if (!arrive(self))
 		return;
 	self->rung += count;
-	self->last_announced_ps =
-		NT_MAX(self->last_announced_ps, sim_ring_doorbell(self->node, (unsigned)count));
+
+	uint64_t announced_ps = sim_ring_doorbell(self->node, (unsigned)count);
+
+	self->last_announced_ps = NT_MAX(self->last_announced_ps, announced_ps);
 	expect(self, self->last_announced_ps, on_announced, self->rung);
 }
 

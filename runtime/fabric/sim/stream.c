@@ -187,6 +187,6 @@ static int poller_wait(struct nt_fabric *fabric, int poller, uint32_t *tags, uns
 }
 
 const struct nt_stream_ops sim_streams = {
-	stream_listen, stream_address, stream_accept, stream_connect, stream_read,
-	stream_write,  stream_close,   poller_open,   poller_watch,   poller_wait,
+	stream_listen, stream_address, stream_accept, stream_connect, stream_read,    stream_write,
+	stream_close,  poller_open,    poller_watch,  poller_wait,    stream_connect,
 };

@@ -16,6 +16,7 @@
 #define PROOF_BYTES 32
 #define LENGTH_BYTES 8
 #define BUFFER_BYTES (4 * NT_MIB)
+#define MIN_CALLERS 14
 #define MAX_CALLERS (2 * NT_MAX_SERVERS)
 #define REDIAL_NS (50 * NT_MS)
 #define HANDSHAKE_NS (2 * NT_S)
@@ -37,7 +38,7 @@ struct socket_mesh {
 	int listener, poller;
 	struct nt_socket_address addresses[NT_MAX_SERVERS];
 	struct line out[NT_MAX_SERVERS], in[MAX_CALLERS];
-	unsigned next_in;
+	unsigned callers, next_in; /* of the lines in, so many are used */
 	uint8_t *buffers;
 };
 
@@ -138,7 +139,7 @@ static struct line *line_for_caller(struct socket_mesh *self)
 {
 	struct line *chosen = self->in;
 
-	for (struct line *line = self->in; line < self->in + MAX_CALLERS; line++) {
+	for (struct line *line = self->in; line < self->in + self->callers; line++) {
 		if (line->fd < 0)
 			return line;
 		if (line->is_proved != chosen->is_proved ? !line->is_proved
@@ -189,7 +190,7 @@ static int mesh_step(struct nt_mesh *mesh)
 			take_calls(self, now_ns);
 		else
 			self->in[tags[i]].is_ready = self->in[tags[i]].fd >= 0;
-	for (struct line *line = self->in; line < self->in + MAX_CALLERS; line++)
+	for (struct line *line = self->in; line < self->in + self->callers; line++)
 		if (line->is_ready && !hear(self, line))
 			hang_up(line, now_ns);
 	for (unsigned server = 0; server < self->conf.servers; server++)
@@ -219,8 +220,8 @@ static const void *mesh_receive(struct nt_mesh *mesh, uint32_t *len)
 	struct socket_mesh *self = (struct socket_mesh *)mesh;
 	const void *message = NULL;
 
-	for (unsigned i = 0; !message && i < MAX_CALLERS; i++)
-		message = take_message(&self->in[self->next_in++ % MAX_CALLERS], len);
+	for (unsigned i = 0; !message && i < self->callers; i++)
+		message = take_message(&self->in[self->next_in++ % self->callers], len);
 	return message;
 }
 
@@ -275,6 +276,7 @@ int nt_socket_mesh_open(struct nt_fabric *fabric, const struct nt_mesh_conf *con
 		fabric,
 		*conf,
 		.listener = -1,
+		.callers = NT_MAX(2 * conf->servers, MIN_CALLERS),
 		.buffers = buffers};
 	for (size_t i = 0; i < NT_MAX_SERVERS + MAX_CALLERS; i++)
 		*(i < NT_MAX_SERVERS ? &self->out[i] : &self->in[i - NT_MAX_SERVERS]) =

@@ -157,6 +157,21 @@ static int stream_connect(struct nt_fabric *fabric, const char *text)
 	return nt_fail(&fabric->error, -err, "cannot connect to %s: %s", text, strerror(err));
 }
 
+static int stream_dial(struct nt_fabric *fabric, const char *text)
+{
+	struct nt_socket_address address = {0};
+	int err = nt_socket_resolve(&fabric->error, text, &address);
+	int fd = err ? -1 : make_socket(&address);
+
+	if (fd < 0)
+		return err ? err : -errno;
+	if (connect(fd, &address.any, address.len) == 0 || errno == EINPROGRESS)
+		return fd;
+	err = -errno;
+	close(fd);
+	return err;
+}
+
 static ssize_t stream_read(struct nt_fabric *fabric, int stream, void *data, size_t len)
 {
 	ssize_t count = recv(stream, data, len, 0);
@@ -215,6 +230,6 @@ static int poller_wait(struct nt_fabric *fabric, int poller, uint32_t *tags, uns
 }
 
 const struct nt_stream_ops nt_socket_streams = {
-	stream_listen, stream_address, stream_accept, stream_connect, stream_read,
-	stream_write,  stream_close,   poller_open,   poller_watch,   poller_wait,
+	stream_listen, stream_address, stream_accept, stream_connect, stream_read, stream_write,
+	stream_close,  poller_open,    poller_watch,  poller_wait,    stream_dial,
 };

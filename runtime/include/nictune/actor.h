@@ -91,9 +91,10 @@ struct nt_actor_def {
 	 * and has no objects, timer or device.
 	 */
 	bool concurrent;
-	bool vital;	/* the app cannot do without it, so its removal fails the run */
-	bool unhurried; /* it waits for a disk, or the like, so the watchdog does not time it */
-	bool ends_run;	/* the run lasts until `poll` returns NT_DONE */
+	bool vital;	 /* the app cannot do without it, so its removal fails the run */
+	bool unhurried;	 /* it waits for a disk, or the like, so the watchdog does not time it */
+	bool ends_run;	 /* the run lasts until `poll` returns NT_DONE */
+	unsigned worker; /* from 1: no other calls its `poll`. 0: any may. */
 };
 
 /*

@@ -15,6 +15,7 @@
 #define NT_MIB (1024 * NT_KIB)
 
 #define NT_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+/* These evaluate their arguments more than once. */
 #define NT_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define NT_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define NT_ROUND_UP(value, unit) (((value) + (unit)-1) / (unit) * (unit))

@@ -128,6 +128,7 @@ struct nt_worker_conf {
 	nt_step_fn step;
 	void *arg;
 	uint64_t nap_after_ns; /* without work, after which it naps between polls; 0 for 200 ms */
+	uint64_t max_nap_ns;   /* to which its naps grow from 100 us, as it stays idle */
 };
 
 /* Loops over the step function until it is done, fails or is stopped. */

@@ -8,7 +8,7 @@
 
 #include <nictune/stream.h>
 
-#define NT_MAX_SERVERS 7
+#define NT_MAX_SERVERS 32
 #define NT_MESH_MAX_BYTES (NT_MIB + 2 * NT_KIB)
 
 struct nt_mesh_conf {

@@ -20,6 +20,9 @@ int nt_stream_accept(struct nt_fabric *fabric, int listener);
 /* -EAGAIN: nobody listens yet. */
 int nt_stream_connect(struct nt_fabric *fabric, const char *address);
 
+/* The same for a worker, and a numeric address. It does not wait: a refusal fails a later call. */
+int nt_stream_dial(struct nt_fabric *fabric, const char *address);
+
 /* Both return a count of bytes or -EAGAIN. A read of 0 is the end of the stream. */
 ssize_t nt_stream_read(struct nt_fabric *fabric, int stream, void *data, size_t len);
 ssize_t nt_stream_write(struct nt_fabric *fabric, int stream, const void *data, size_t len);

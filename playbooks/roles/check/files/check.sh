@@ -33,6 +33,9 @@ for need in 'libdpdk >= 22.11:libdpdk-dev' hwloc:libhwloc-dev jansson:libjansson
     versions="$versions $(pkg-config --modversion "${need%:*}" 2>/dev/null)" ||
         missing="$missing ${need#*:}"
 done
+# It has no file for pkg-config.
+[ -e /usr/include/http_parser.h ] || [ -e /usr/local/include/http_parser.h ] ||
+    missing="$missing libhttp-parser-dev"
 for name in $optional; do
     versions="$versions $name $(pkg-config --modversion "$name" 2>/dev/null)"
 done

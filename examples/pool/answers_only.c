@@ -1,0 +1,56 @@
+/* Lets a packet from outside pass only to an address in 10.0.0.0/8 that has sent one lately. */
+#include <apps/capture/frame.h>
+#include <nictune/pipeline.h>
+
+#define UNASKED 1
+
+/* 0 for the source, and 1 for the destination. False unless it is IPv4. */
+static bool read_address(const struct nt_parcel *parcel, unsigned end, struct nt_key *key)
+{
+	struct frame frame = {parcel->data, parcel->len, parcel->len + parcel->missing_bytes};
+
+	if (frame_read_ip(&frame) || frame.flow.version != 4)
+		return false;
+	memcpy(key->bytes, frame.flow.addresses[end], 4);
+	return true;
+}
+
+static void by_source(const struct nt_parcel *parcel, struct nt_key *key)
+{
+	read_address(parcel, 0, key);
+}
+
+static bool inside_source(struct nt_replica *self, struct nt_parcel *parcel, struct nt_key *key)
+{
+	return read_address(parcel, 0, key) && key->bytes[0] == 10;
+}
+
+/* The destination's state may be on any card. */
+static void ask(struct nt_replica *self, struct nt_parcel *parcel)
+{
+	struct nt_key key = {0};
+
+	if (!inside_source(self, parcel, &key) && read_address(parcel, 1, &key))
+		nt_state_fetch(self, 0, &key, key.bytes);
+}
+
+static unsigned judge(struct nt_replica *self, struct nt_parcel *parcel,
+		      const struct nt_result *result)
+{
+	return result->status ? UNASKED : NT_PASS;
+}
+
+static int define(struct nt_run *run, struct nt_pipeline *out)
+{
+	*out = (struct nt_pipeline){
+		.stages = {{"note", .extract = inside_source, .key_bytes = 4,
+			    .lifespan_ns = 60 * NT_S},
+			   {"judge", .transform = ask, .on_result = judge}},
+		.verdicts = {[UNASKED] = "unasked"},
+		.steer = by_source,
+		.keeps_frames = true,
+	};
+	return 0;
+}
+
+NT_PIPELINE(define)

@@ -1,0 +1,1 @@
+"""A pool of cards: its description, deployment, controller and commands."""

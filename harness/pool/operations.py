@@ -1,0 +1,112 @@
+"""The commands that reach the nodes through Ansible before they turn to the controller."""
+
+import re
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from nictune.harness.apps.options import Options
+from nictune.harness.apps.pipelines import pooled_app
+from nictune.harness.errors import InputError, NictuneError, say
+from nictune.harness.locks import LOCK_TIMEOUT_S
+from nictune.harness.pool.client import ask
+from nictune.harness.pool.deploy import send_files, start_agents
+from nictune.harness.pool.file import DEFAULT, PoolFile, read_file
+from nictune.harness.pool.nodes import new_state
+from nictune.harness.pool.state import AppState, PoolFolder, PoolState
+from nictune.harness.sources import build_here, pack
+from nictune.harness.testbeds import local
+from nictune.harness.testbeds.choice import Choice
+
+NAME_PATTERN = r"[a-z0-9][a-z0-9_-]{0,29}"
+
+
+@contextmanager
+def _alone(folder: PoolFolder) -> Iterator[None]:
+    with FileLock(folder.path / "pool.lock", timeout=LOCK_TIMEOUT_S):
+        yield
+
+
+def _create(folder: PoolFolder, state: PoolState) -> None:
+    if (
+        folder.private.exists()
+        and not folder.secret_path.exists()
+        and any(folder.private.iterdir())
+    ):
+        raise InputError(f"{folder.private} is not a pool's; give --pool another folder")
+    shutil.rmtree(folder.private, ignore_errors=True)
+    folder.private.mkdir(0o700)
+    folder.secret_path.touch(0o600)
+    folder.secret_path.write_text(secrets.token_hex(32))
+    failures = start_agents(folder, state, state.nodes)
+    folder.write(state)
+    if failures:
+        ask(folder, "down")
+        raise NictuneError(failures[0])
+
+
+def _mend(folder: PoolFolder) -> None:
+    status, state = ask(folder, "status"), folder.read()
+    down = {node["name"] for node in (*status["cards"], status["entry"]) if not node["is_up"]}
+    if not (nodes := [node for node in state.nodes if node.name in down]):
+        return
+    say(f"Starting the agents of {', '.join(node.name for node in nodes)} again")
+    failures = start_agents(folder, state, nodes)
+    started = [node for node in nodes if node.address]
+    for app in state.apps.values():
+        send_files(folder, state, started, app)
+    ask(folder, "replace_nodes", nodes=[node.model_dump() for node in started])
+    if failures:
+        raise NictuneError(failures[0])
+
+
+def bring_up(folder: PoolFolder, file: Path | None, installs: bool) -> None:
+    """Or starts again whatever has ended of the pool that is there."""
+    described = read_file(file, PoolFile) if file else DEFAULT
+    is_new = not folder.state_path.exists()
+    state = new_state(described, file or Path(), installs) if file or is_new else folder.read()
+    if state.testbed == local.NAME:
+        build_here(local.builds_dir())
+    with _alone(folder):
+        if not folder.state_path.exists():
+            _create(folder, state)
+            return
+        old = folder.read()
+        if (old.testbed, old.settings, old.cards) != (state.testbed, state.settings, state.cards):
+            raise InputError(f"another pool is up in {folder.path}; take it down, or give --pool")
+        _mend(folder)
+
+
+def submit(folder: PoolFolder, what: str, name: str | None, gbps: float, options: Options) -> Any:
+    state, app = folder.read(), pooled_app(what, options)
+    name = (
+        name or re.sub(r"[^a-z0-9_-]", "-", Path(app.title).stem.lower()).strip("-_")[:30] or "app"
+    )
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise InputError("--name takes up to 30 small letters, digits, - and _")
+    app.check(Choice(state.testbed, state.cards[0].name * (state.testbed != local.NAME)))
+    new = AppState(
+        name=name,
+        seed=secrets.randbits(31),
+        is_own=app.is_own,
+        task=app.pool_task(),
+        target_gbps=gbps,
+    )
+    with _alone(folder):
+        status = ask(folder, "status")
+        answering = {node["name"] for node in (*status["cards"], status["entry"]) if node["is_up"]}
+        try:
+            if files := app.files():
+                pack(files, folder.files_path(new))
+                state = folder.read()
+                send_files(folder, state, [n for n in state.nodes if n.name in answering], new)
+            say(f"Profiling {name}")
+            return ask(folder, "submit", app=new.model_dump())
+        except InputError:
+            folder.files_path(new).unlink(missing_ok=True)
+            raise

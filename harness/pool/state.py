@@ -1,0 +1,130 @@
+"""A pool's folder, and the desired state that its controller keeps there."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from nictune.harness.errors import InputError
+from nictune.harness.files import read_document, write_document
+from nictune.harness.tenants.values import Entry, Number
+
+ENTRY = "entry"  # the node where traffic comes and goes
+
+Place = tuple[int, int]  # a card's number, and a core
+
+
+class Settings(Entry):
+    failover_ms: Annotated[int, Number, Field(ge=20, le=600_000)] = 200
+    backup_ms: Annotated[int, Number, Field(ge=5, le=60_000)] = 100
+    lease_s: Annotated[int, Number, Field(ge=1, le=86_400)] = 600
+    sizing: Literal["least", "paper"] = "least"
+
+
+class CardState(BaseModel):
+    """A rate of None has no limit of its own."""
+
+    name: str
+    cores: int  # the first is the orchestrator's
+    gbps: float | None
+    engines: dict[str, float | None]
+    tuned_on: str | None = None  # a fingerprint
+    tuned_source: str | None = None
+
+
+class Node(BaseModel):
+    name: str
+    host: str  # in Ansible
+    description: dict[str, Any]  # for its apps, without their folders
+    tuning: str | None = None
+    token: str = ""  # in the names of its agent's folders
+    address: str = ""  # of its agent
+
+
+class StageCost(BaseModel):
+    name: str
+    engine: str | None
+    ns: float = Field(gt=0, allow_inf_nan=False)
+
+
+class Profile(BaseModel):
+    """What a packet of that size takes of a core."""
+
+    source: str
+    size: int = Field(gt=0)
+    stages: list[StageCost] = Field(min_length=1, max_length=8)
+    orchestrator_ns: float = Field(gt=0, allow_inf_nan=False)
+    entry_ns: float = Field(gt=0, allow_inf_nan=False)
+
+
+class AppState(BaseModel):
+    name: str
+    seed: int  # new for each submission
+    is_own: bool
+    task: dict[str, Any]
+    target_gbps: float
+    profile: Profile | None = None  # None while it is being profiled
+
+    placed_gbps: float = 0  # less than the target after a shortage
+    shortage: str | None = None
+    method: str = ""
+    places: list[list[Place]] = []  # by stage
+    down: list[int] = []
+    plan: int = 0  # the number of the last
+    term: int = 0  # how often its entry has started
+
+    @property
+    def label(self) -> str:
+        """On the nodes."""
+        return f"{self.name}-{self.seed:08x}"
+
+
+class PoolState(BaseModel):
+    testbed: str
+    source: str
+    settings: Settings
+    cards: list[CardState]
+    nodes: list[Node]  # those of the cards, and then the entry
+    # Below 1 where they share this computer's CPUs: what a card's core, and the entry, get of one.
+    core_share: float = 1
+    entry_share: float = 1
+    apps: dict[str, AppState] = {}
+
+
+@dataclass(frozen=True)
+class PoolFolder:
+    path: Path
+
+    @classmethod
+    def at(cls, given: Path | None) -> "PoolFolder":
+        home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
+        return cls((given or home / "nictune" / "pool").absolute())
+
+    @property
+    def state_path(self) -> Path:
+        return self.path / "pool.json"
+
+    @property
+    def private(self) -> Path:
+        """For its owner alone: the secret, the apps' files and the controller's socket."""
+        return self.path / "private"
+
+    @property
+    def secret_path(self) -> Path:
+        return self.private / "secret"
+
+    def files_path(self, app: AppState) -> Path:
+        return self.private / f"{app.label}.tar"
+
+    def profile_path(self, name: str) -> Path:
+        return self.path / "profiles" / f"{name}.json"
+
+    def read(self) -> PoolState:
+        if not self.state_path.exists():
+            raise InputError(f"no pool is up in {self.path}; `nictune pool up` starts one")
+        return read_document(self.state_path, PoolState)
+
+    def write(self, state: PoolState) -> None:
+        write_document(self.state_path, state)

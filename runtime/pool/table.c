@@ -1,0 +1,228 @@
+#include <string.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "table.h"
+
+#define MIN_CAPACITY 4
+#define FIND_INSTRUCTIONS 60
+/* A read renews a state's time only so often, or each would have to be copied to the backup. */
+#define RENEWALS_PER_LIFESPAN 16
+
+struct table_shape table_shape_of(size_t key_bytes, size_t value_bytes, uint64_t lifespan_ns,
+				  uint64_t seed)
+{
+	size_t bytes =
+		sizeof(struct table_slot) + NT_ROUND_UP(key_bytes, 8) + NT_ROUND_UP(value_bytes, 8);
+
+	return (struct table_shape){(uint32_t)key_bytes, (uint32_t)bytes, lifespan_ns, seed};
+}
+
+static struct table_slot *slot_at(const struct table_access *at, uint32_t index)
+{
+	return (struct table_slot *)(at->table->slots + (size_t)index * at->shape->slot_bytes);
+}
+
+static uint64_t *changes_of(const struct table_access *at)
+{
+	return (uint64_t *)slot_at(at, at->table->capacity);
+}
+
+static bool has_changed(const struct table_access *at, uint32_t index)
+{
+	return changes_of(at)[index / 64] >> index % 64 & 1;
+}
+
+static struct table_slot *change(const struct table_access *at, uint32_t index)
+{
+	changes_of(at)[index / 64] |= UINT64_C(1) << index % 64;
+	return slot_at(at, index);
+}
+
+/* A capture's times may go back. */
+static uint64_t age_ns(const struct table_access *at, const struct table_slot *slot)
+{
+	return at->now_ns - NT_MIN(at->now_ns, slot->used_ns);
+}
+
+static bool is_live(const struct table_access *at, const struct table_slot *slot)
+{
+	return slot->hash && !slot->is_removed &&
+	       (!at->shape->lifespan_ns || age_ns(at, slot) <= at->shape->lifespan_ns);
+}
+
+static uint32_t hash_of(const struct table_access *at, const void *key)
+{
+	nt_work(at->owner->fabric, NT_WORK_INSTRUCTIONS, FIND_INSTRUCTIONS);
+	if (nt_is_simulated(at->owner->fabric))
+		nt_touch(at->owner->fabric, nt_object_bytes_used(at->owner) + 1, 1);
+	return (uint32_t)XXH3_64bits_withSeed(key, at->shape->key_bytes, at->shape->seed) |
+	       1U << 31;
+}
+
+/* The key's slot, or the empty one where it would go. The table must have slots. */
+static uint32_t probe(const struct table_access *at, const void *key, uint32_t hash)
+{
+	uint32_t mask = at->table->capacity - 1, index = hash & mask;
+
+	for (const struct table_slot *slot; (slot = slot_at(at, index))->hash;
+	     index = (index + 1) & mask)
+		if (slot->hash == hash && memcmp(slot + 1, key, at->shape->key_bytes) == 0)
+			break;
+	return index;
+}
+
+static bool is_kept(const struct table_access *at, uint32_t index)
+{
+	const struct table_slot *slot = slot_at(at, index);
+
+	return is_live(at, slot) || (slot->is_removed && has_changed(at, index));
+}
+
+/* At most three eighths full afterwards, so that it may shrink too. */
+static bool rebuild(const struct table_access *at)
+{
+	struct table next = {.capacity = MIN_CAPACITY, .generation = at->table->generation + 1};
+	const struct table_access to = {at->owner, at->shape, &next, at->now_ns};
+
+	for (uint32_t index = 0; index < at->table->capacity; index++)
+		next.filled += is_kept(at, index);
+	while (8 * (size_t)next.filled > 3 * (size_t)next.capacity)
+		next.capacity *= 2;
+
+	size_t bytes = (size_t)next.capacity * at->shape->slot_bytes +
+		       NT_ROUND_UP((size_t)next.capacity, 64) / 8;
+
+	next.object = nt_object_new(at->owner, bytes);
+	if (!(next.slots = nt_object_write(at->owner, next.object, 0, bytes)))
+		return false;
+	for (uint32_t index = 0; index < at->table->capacity; index++) {
+		const struct table_slot *slot = slot_at(at, index);
+
+		if (is_kept(at, index))
+			memcpy((has_changed(at, index) ? change : slot_at)(
+				       &to, probe(&to, slot + 1, slot->hash)),
+			       slot, at->shape->slot_bytes);
+	}
+	nt_work(at->owner->fabric, NT_WORK_COPY, bytes);
+	table_clear(at);
+	*at->table = next;
+	return true;
+}
+
+/* The key's slot, which may be new. False: there is no room. */
+static bool claim(const struct table_access *at, const void *key, uint32_t *index)
+{
+	struct table *table = at->table;
+	uint32_t hash = hash_of(at, key);
+
+	if (table->capacity && slot_at(at, *index = probe(at, key, hash))->hash)
+		return true;
+	if (4 * ((size_t)table->filled + 1) > 3 * (size_t)table->capacity && !rebuild(at))
+		return false;
+
+	struct table_slot *slot = slot_at(at, *index = probe(at, key, hash));
+
+	*slot = (struct table_slot){hash, .is_removed = true};
+	memcpy(slot + 1, key, at->shape->key_bytes);
+	table->filled++;
+	return true;
+}
+
+static bool find(const struct table_access *at, const void *key, uint32_t *index)
+{
+	return at->table->capacity &&
+	       is_live(at, slot_at(at, *index = probe(at, key, hash_of(at, key))));
+}
+
+struct table_slot *table_get(const struct table_access *at, const void *key)
+{
+	uint64_t lifespan_ns = at->shape->lifespan_ns;
+	uint32_t index;
+
+	if (!find(at, key, &index))
+		return NULL;
+	if (lifespan_ns && age_ns(at, slot_at(at, index)) > lifespan_ns / RENEWALS_PER_LIFESPAN)
+		change(at, index)->used_ns = at->now_ns;
+	return slot_at(at, index);
+}
+
+struct table_slot *table_add(const struct table_access *at, const void *key)
+{
+	uint32_t index;
+
+	if (!claim(at, key, &index))
+		return NULL;
+
+	struct table_slot *slot = change(at, index);
+	uint8_t *value = table_value(at->shape, slot);
+
+	if (!is_live(at, slot))
+		memset(value, 0, (size_t)((uint8_t *)slot + at->shape->slot_bytes - value));
+	slot->is_removed = false;
+	slot->used_ns = NT_MAX(slot->used_ns, at->now_ns);
+	return slot;
+}
+
+bool table_remove(const struct table_access *at, const void *key)
+{
+	uint32_t index;
+
+	if (!find(at, key, &index))
+		return false;
+	change(at, index)->is_removed = true;
+	return true;
+}
+
+void table_clear(const struct table_access *at)
+{
+	if (at->table->object)
+		nt_object_free(at->owner, at->table->object);
+	*at->table = (struct table){.generation = at->table->generation + 1};
+}
+
+struct table_slot *table_next(const struct table_access *at, uint32_t *cursor)
+{
+	while (*cursor < at->table->capacity)
+		if (is_live(at, slot_at(at, (*cursor)++)))
+			return slot_at(at, *cursor - 1);
+	return NULL;
+}
+
+const struct table_slot *table_next_change(const struct table_access *at, uint32_t *cursor)
+{
+	while (*cursor < at->table->capacity) {
+		uint64_t *word = &changes_of(at)[*cursor / 64], later = *word >> *cursor % 64;
+
+		if (!later) {
+			*cursor = NT_ROUND_UP(*cursor + 1, 64);
+			continue;
+		}
+		*cursor += (uint32_t)__builtin_ctzll(later);
+		*word &= ~(UINT64_C(1) << *cursor % 64);
+		return slot_at(at, (*cursor)++);
+	}
+	return NULL;
+}
+
+void table_change_all(const struct table_access *at)
+{
+	for (uint32_t cursor = 0; table_next(at, &cursor);)
+		change(at, cursor - 1);
+}
+
+bool table_import(const struct table_access *at, const struct table_slot *slot, bool is_change)
+{
+	uint32_t index;
+
+	if (!claim(at, slot + 1, &index))
+		return false;
+
+	struct table_slot *own = (is_change ? change : slot_at)(at, index);
+	uint32_t hash = own->hash;
+
+	memcpy(own, slot, at->shape->slot_bytes);
+	own->hash = hash;
+	return true;
+}

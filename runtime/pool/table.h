@@ -1,0 +1,65 @@
+/*
+ * One lane's states at one replica: a hash table that grows, in a memory object.
+ *
+ * It notes which states have changed since they were last copied, and keeps the keys of removed
+ * ones until then. An expired one counts as absent, and goes when the table is next rebuilt.
+ */
+#ifndef NICTUNE_POOL_TABLE_H
+#define NICTUNE_POOL_TABLE_H
+
+#include <nictune/object.h>
+#include <nictune/pipeline.h>
+
+/* What all tables of a stage have in common. */
+struct table_shape {
+	uint32_t key_bytes, slot_bytes;
+	uint64_t lifespan_ns, seed;
+};
+
+/* The key follows, padded to eight bytes, and then the value. */
+struct table_slot {
+	uint32_t hash; /* 0 for an empty one */
+	uint32_t is_removed;
+	uint64_t used_ns;
+};
+
+/* All zeros is an empty one. The owner never moves, so its objects stay where they are. */
+struct table {
+	uint8_t *slots; /* and after them, a bit for each that has changed */
+	nt_object object;
+	uint32_t capacity, filled;
+	uint32_t generation; /* of the slots' order */
+};
+
+struct table_access {
+	struct nt_actor *owner;
+	const struct table_shape *shape;
+	struct table *table;
+	uint64_t now_ns;
+};
+
+struct table_shape table_shape_of(size_t key_bytes, size_t value_bytes, uint64_t lifespan_ns,
+				  uint64_t seed);
+
+static inline void *table_value(const struct table_shape *shape, const struct table_slot *slot)
+{
+	return (uint8_t *)(slot + 1) + NT_ROUND_UP(shape->key_bytes, 8);
+}
+
+/* Both count as a use, and give NULL for none. The second also counts as a change. */
+struct table_slot *table_get(const struct table_access *at, const void *key);
+struct table_slot *table_add(const struct table_access *at, const void *key);
+bool table_remove(const struct table_access *at, const void *key);
+void table_clear(const struct table_access *at);
+
+/* The next state from `*cursor` on, which starts as 0; or NULL. */
+struct table_slot *table_next(const struct table_access *at, uint32_t *cursor);
+
+/* Likewise the next slot that has changed, which then no longer counts as such. */
+const struct table_slot *table_next_change(const struct table_access *at, uint32_t *cursor);
+void table_change_all(const struct table_access *at);
+
+/* Takes over another table's slot. False: there is no room. */
+bool table_import(const struct table_access *at, const struct table_slot *slot, bool is_change);
+
+#endif

@@ -1,0 +1,173 @@
+/* A pipeline whose stages check each other and the runtime, under the built-in load. */
+#include <string.h>
+
+#include <nictune/pipeline.h>
+
+enum {
+	OUT_OF_ORDER = 1,
+	GAP, /* a packet or its mark on the state is missing, which only a failover excuses */
+	WRONG_RESULT,
+	FETCHED
+};
+
+struct conf {
+	uint64_t flows, kept; /* states of each flow, in the stage `churn` */
+};
+
+struct item {
+	uint64_t flow, turn;
+};
+
+static struct item item_of(const struct conf *conf, const struct nt_parcel *parcel)
+{
+	return (struct item){parcel->meta[0] % conf->flows, parcel->meta[0] / conf->flows};
+}
+
+/* The worse remark stays. */
+static void remark(struct nt_parcel *parcel, uint8_t what)
+{
+	if (!parcel->remark || what < parcel->remark)
+		parcel->remark = what;
+}
+
+/* `next` has the turn that is due. */
+static void follow(struct nt_replica *self, struct nt_parcel *parcel, struct item *next)
+{
+	struct item own = item_of(self->arg, parcel);
+
+	if (own.turn != next->turn)
+		remark(parcel, own.turn < next->turn ? OUT_OF_ORDER : GAP);
+	*next = (struct item){own.flow, own.turn + 1};
+}
+
+static bool extract(struct nt_replica *self, struct nt_parcel *parcel, struct nt_key *key)
+{
+	*(uint64_t *)key->bytes = item_of(self->arg, parcel).flow;
+	return true;
+}
+
+static unsigned on_flow(struct nt_replica *self, struct nt_parcel *parcel,
+			const struct nt_state *flow)
+{
+	follow(self, parcel, flow->value);
+	return NT_PASS;
+}
+
+static void churn(struct nt_replica *self, struct nt_parcel *parcel)
+{
+	const struct conf *conf = self->arg;
+	struct item own = item_of(conf, parcel), old = {own.flow, own.turn - conf->kept};
+
+	if (nt_state_get(self, &own) || nt_state_set(self, &own, &own))
+		remark(parcel, OUT_OF_ORDER);
+	if (own.turn >= conf->kept && !nt_state_remove(self, &old))
+		remark(parcel, GAP);
+}
+
+static int init_scan(struct nt_replica *self, struct nt_run *run, struct nt_queue_conf *conf)
+{
+	static const char *const patterns[] = {"#"};
+
+	conf->patterns = patterns;
+	conf->pattern_count = 1;
+	return 0;
+}
+
+/* Some make no call, and must not overtake those that do. */
+static void scan(struct nt_replica *self, struct nt_parcel *parcel)
+{
+	uint32_t marks = item_of(self->arg, parcel).turn % 3;
+
+	memset(parcel->data + 50, '#', marks);
+	if (marks)
+		nt_regex(self, parcel->data + 50, parcel->len - 50);
+}
+
+static unsigned on_scan(struct nt_replica *self, struct nt_parcel *parcel,
+			const struct nt_result *result)
+{
+	if (result->status || result->len != item_of(self->arg, parcel).turn % 3)
+		remark(parcel, WRONG_RESULT);
+	return NT_PASS;
+}
+
+static void fetch(struct nt_replica *self, struct nt_parcel *parcel)
+{
+	const struct conf *conf = self->arg;
+	struct item own = item_of(conf, parcel), *next = nt_state_add(self, &own.flow);
+	struct nt_key other = {{0}};
+
+	follow(self, parcel, next);
+	*(uint64_t *)other.bytes = (own.flow + 1) % conf->flows;
+	if (own.turn % 16 == 15)
+		nt_state_fetch(self, 0, &other, other.bytes);
+}
+
+static unsigned on_fetch(struct nt_replica *self, struct nt_parcel *parcel,
+			 const struct nt_result *result)
+{
+	const struct conf *conf = self->arg;
+	const struct item *other = (const struct item *)result->data;
+
+	if (!result->status)
+		remark(parcel, other->flow == (item_of(conf, parcel).flow + 1) % conf->flows
+				       ? FETCHED
+				       : WRONG_RESULT);
+	return NT_PASS;
+}
+
+static void add(void *sum, const struct nt_state *state)
+{
+	((json_int_t *)sum)[0]++;
+	((json_int_t *)sum)[1] += (json_int_t)state->packets;
+}
+
+static json_t *describe_sum(const void *sum)
+{
+	return json_pack("{s:I, s:I}", "states", ((const json_int_t *)sum)[0], "packets",
+			 ((const json_int_t *)sum)[1]);
+}
+
+static json_t *describe(const struct nt_state *state)
+{
+	const struct item *item = state->value;
+
+	return json_pack("[II]", (json_int_t)item->flow, (json_int_t)item->turn);
+}
+
+/* The load's flows differ in their source addresses. */
+static void steer(const struct nt_parcel *parcel, struct nt_key *key)
+{
+	*(uint64_t *)key->bytes = parcel->data[28] << 8 | parcel->data[29];
+}
+
+static int define(struct nt_run *run, struct nt_pipeline *out)
+{
+	const struct nt_computation sums = {2 * sizeof(json_int_t), add, describe_sum};
+	struct conf *conf = nt_run_alloc(run, NT_MEMORY_PLAIN, sizeof(*conf));
+
+	if (!conf)
+		return -ENOMEM;
+	*conf = (struct conf){nt_run_number_or(run, "flows", 1, 65536, 128),
+			      nt_run_number_or(run, "kept", 1, 1000000, 16)};
+	*out = (struct nt_pipeline){
+		{
+			{"count", .extract = extract, .on_flow = on_flow,
+			 .key_bytes = sizeof(uint64_t), .value_bytes = sizeof(struct item),
+			 .computation = sums},
+			{"churn", .transform = churn, .key_bytes = sizeof(struct item),
+			 .value_bytes = sizeof(struct item), .describe = describe,
+			 .computation = sums},
+			{"scan", init_scan, .transform = scan, .on_result = on_scan,
+			 .engine = NT_OP_REGEX},
+			{"fetch", .transform = fetch, .on_result = on_fetch,
+			 .key_bytes = sizeof(uint64_t), .value_bytes = sizeof(struct item)},
+		},
+		{NULL, "out_of_order", "gap", "wrong_result", "fetched"},
+		conf,
+		.steer = steer,
+	};
+	return 0;
+}
+
+NT_PIPELINE(define)
