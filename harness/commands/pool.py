@@ -60,10 +60,10 @@ def _on_cards(counts: dict[str, int]) -> str:
 
 
 def _print_app(app: dict[str, Any]) -> None:
-    achieved = "nothing yet" if app["achieved_gbps"] is None else f"{app['achieved_gbps']:.3g}"
+    achieved = "" if app["achieved_gbps"] is None else f", achieved {app['achieved_gbps']:.3g}"
     listening = f", on {app['listening']}" if app["listening"] else ""
     ended = "; its capture has ended" * app["is_over"]
-    print(f"{app['name']}: achieves {achieved} of {app['target_gbps']:g} Gbit/s{listening}{ended}")
+    print(f"{app['name']}: target {app['target_gbps']:g} Gbit/s{achieved}{listening}{ended}")
     for stage in app["stages"]:
         cards = Counter(replica["card"] for replica in stage["replicas"])
         engine = f", {stage['engine']}" if stage["engine"] else ""

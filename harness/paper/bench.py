@@ -45,7 +45,9 @@ def simulated_cards(paper: Paper, testbed: str | None) -> dict[str, SimulatedCar
 
 def simulated_bench(card: SimulatedCard, experiment: Experiment) -> Testbed:
     testbed = simulated_testbed(experiment.setup(card) if experiment.setup else card, MAX_CORES)
-    return with_servers([testbed], experiment.servers) if experiment.servers > 1 else testbed
+    if experiment.servers > 1:
+        testbed = with_servers([testbed], experiment.servers)
+    return experiment.arrange(testbed)
 
 
 def real_bench(

@@ -41,6 +41,7 @@ class Experiment:
     setup: Callable[[SimulatedCard], SimulatedCard] | None = None
     servers: int = 1  # that its testbed has, and that a task runs on unless it says otherwise
     files: Callable[[Testbed], Mapping[str, bytes]] = lambda _: {}  # for its tasks, by name
+    arrange: Callable[[Testbed], Testbed] = lambda testbed: testbed  # a simulated one's nodes
 
     def uses(self, parameter: str) -> bool:
         return not any(fnmatch(parameter, pattern) for pattern in self.unused)

@@ -45,9 +45,7 @@ class Section:
 
 
 def _unjudged(claim: Claim, request: Request) -> Judgement:
-    if claim.paper in PAPERS:
-        return Judgement(claim, "not-run", f"Not run: only {request.paper} was asked for.")
-    return Judgement(claim, "not-run", f"Not run: nictune has no experiments for {claim.paper}.")
+    return Judgement(claim, "not-run", f"Not run: only {request.paper} was asked for.")
 
 
 def _flips(one: Judgement, variants: Sequence[Variant]) -> list[Variant]:
@@ -158,4 +156,4 @@ def write_results(
         resting={one.claim.id for one in judged if _flips(one, variants)},
     )
     write_atomically(out / folder.REPORT, page)
-    return _summary(sections) or [f"nictune has no experiments for {request.paper}"]
+    return _summary(sections)

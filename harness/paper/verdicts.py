@@ -14,7 +14,7 @@ TIE = 0.01  # a ratio this close to 1 has no winner
 
 
 def _is_near(claim: Claim, value: float, tolerance: float) -> bool:
-    low, high = claim.figures
+    low, high = (1, 1) if claim.low is None else claim.figures  # a table's value is a ratio
     floor = -math.inf if claim.form == "ceiling" else low * (1 - tolerance)
     return floor <= value <= high * (1 + tolerance)
 

@@ -13,11 +13,11 @@ from nictune.harness.files import read_document
 from nictune.harness.pool.decisions import card_of, pipeline_of
 from nictune.harness.pool.file import CardEntry, Engine, Name, beside, read_file
 from nictune.harness.pool.rates import Gbps
-from nictune.harness.pool.state import Profile
+from nictune.harness.pool.state import Profile, Sizes
 from nictune.harness.tenants.values import Entry, Number
 from nictune.models.pool.placement import highest, place
 from nictune.models.pool.problem import Card, Counts, Pipeline, Problem, ShortageError, Stage
-from nictune.models.pool.sizing import Sizing, demand_for
+from nictune.models.pool.sizing import demand_for
 
 MAX_CARDS = 10_000
 MAX_APPS = 1000
@@ -46,19 +46,20 @@ class _App(Entry):
         return self
 
 
-class _File(Entry):
+class _File(Sizes):
     cards: dict[Name, _Kind] = Field(min_length=1)
     apps: dict[Name, _App] = Field(min_length=1, max_length=MAX_APPS)
-    sizing: Sizing = "least"
 
 
-def _pipeline(name: str, app: _App, file: Path, sources: set[str]) -> Pipeline:
+def _pipeline(name: str, app: _App, load: float, file: Path, sources: set[str]) -> Pipeline:
     if not app.profile:
-        stages = [Stage(own, one.rate, one.engine) for own, one in (app.stages or {}).items()]
+        stages = [
+            Stage(own, load * one.rate, one.engine) for own, one in (app.stages or {}).items()
+        ]
         return Pipeline(name, stages, UNLIMITED_GBPS)
     profile = read_document(beside(app.profile, file), Profile)
     sources.add(profile.source)
-    return pipeline_of(name, profile)
+    return pipeline_of(name, profile, load)
 
 
 def _cards(given: _File, file: Path, sources: set[str]) -> list[Card]:
@@ -68,7 +69,7 @@ def _cards(given: _File, file: Path, sources: set[str]) -> list[Card]:
     for name, kind in given.cards.items():
         found = kind.capacities(name, file)
         sources.update(filter(None, [found.tuned_source]))
-        cards += [replace(card_of(found), price=kind.price)] * kind.count
+        cards += [replace(card_of(found, given.load), price=kind.price)] * kind.count
     return cards
 
 
@@ -104,7 +105,10 @@ def _describe_apps(problem: Problem, placement: Sequence[Counts]) -> list[dict[s
 def plan_capacity(file: Path, limit_s: float) -> dict[str, Any]:
     given, sources = read_file(file, _File), set[str]()
     cards = _cards(given, file, sources)
-    apps = [(_pipeline(name, app, file, sources), app.target) for name, app in given.apps.items()]
+    apps = [
+        (_pipeline(name, app, given.load, file, sources), app.target)
+        for name, app in given.apps.items()
+    ]
 
     def problem_at(share: float) -> Problem:
         return Problem(

@@ -103,6 +103,7 @@ class Controller:
         service = self._service(name)
         decision = await self._admit(service.app, gbps, service.up)
         service.app.target_gbps = gbps
+        service.samples.clear()
         with suppress(LinkError):  # the entry gets it when it is back
             await service.follow(decision)
         self._tell_of_room()

@@ -20,7 +20,6 @@ from nictune.models.pool.problem import (
 )
 from nictune.models.pool.sizing import demand_for
 
-LOAD = 0.8  # of a core, that a plan uses at most; the rest is for uneven flows and for bursts
 MILP_LIMIT_S = 0.05  # a new target is to be met in 400 ms
 
 
@@ -32,16 +31,24 @@ class Decision:
     shortage: str | None = None
 
 
-def card_of(state: CardState) -> Card:
-    engines = {name: gbps or math.inf for name, gbps in state.engines.items()}
-    return Card(state.name, state.cores - 1, state.gbps or math.inf, engines)
+def card_of(state: CardState, load: float) -> Card:
+    engines = {name: load * (gbps or math.inf) for name, gbps in state.engines.items()}
+    return Card(state.name, state.cores - 1, load * (state.gbps or math.inf), engines)
 
 
-def core_gbps(profile: Profile, ns: float, share: float = 1) -> float:
-    return LOAD * share * 8 * profile.size / ns
+def cards_of(pool: PoolState, up: Collection[int] | None = None) -> list[Card]:
+    """Those that are not up have no cores."""
+    cards = (card_of(card, pool.settings.load) for card in pool.cards)
+    return [
+        card if up is None or n in up else replace(card, cores=0) for n, card in enumerate(cards)
+    ]
 
 
-def pipeline_of(name: str, profile: Profile, share: float = 1) -> Pipeline:
+def core_gbps(profile: Profile, ns: float, share: float) -> float:
+    return share * 8 * profile.size / ns
+
+
+def pipeline_of(name: str, profile: Profile, share: float) -> Pipeline:
     stages = [Stage(s.name, core_gbps(profile, s.ns, share), s.engine) for s in profile.stages]
     return Pipeline(name, stages, core_gbps(profile, profile.orchestrator_ns, share))
 
@@ -51,18 +58,19 @@ def counts_of(places: Sequence[Sequence[Place]]) -> Counts:
 
 
 def uses_of(pool: PoolState, apps: Collection[AppState]) -> list[Use]:
-    cards, uses = [card_of(card) for card in pool.cards], [Use() for _ in pool.cards]
+    cards, uses = cards_of(pool), [Use() for _ in pool.cards]
     for app in apps:
         if app.profile and app.places:
-            pipeline = pipeline_of(app.name, app.profile, pool.core_share)
+            pipeline = pipeline_of(app.name, app.profile, pool.settings.load * pool.core_share)
             add_use(uses, cards, pipeline, app.placed_gbps, counts_of(app.places))
     return uses
 
 
 def entry_use(pool: PoolState, apps: Collection[AppState]) -> float:
     """The apps' entries share one core."""
+    share = pool.settings.load * pool.entry_share
     return sum(
-        app.placed_gbps / core_gbps(app.profile, app.profile.entry_ns, pool.entry_share)
+        app.placed_gbps / core_gbps(app.profile, app.profile.entry_ns, share)
         for app in apps
         if app.profile
     )
@@ -96,8 +104,8 @@ def decide(
     if not app.profile:
         raise ShortageError("a profile")
     others = _others(pool, app)
-    cards = [replace(card_of(c), cores=(c.cores - 1) * (n in up)) for n, c in enumerate(pool.cards)]
-    pipeline = pipeline_of(app.name, app.profile, pool.core_share)
+    cards = cards_of(pool, up)
+    pipeline = pipeline_of(app.name, app.profile, pool.settings.load * pool.core_share)
     demand = demand_for(pipeline, gbps, cards, pool.settings.sizing)
     if entry_use(pool, [*others, app.model_copy(update={"placed_gbps": gbps})]) > 1:
         raise ShortageError("time on the entry's core")

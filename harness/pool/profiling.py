@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from nictune.harness.errors import InputError
 from nictune.harness.pool.agents import Agent
-from nictune.harness.pool.decisions import Decision, card_of, uses_of, with_cores
+from nictune.harness.pool.decisions import Decision, cards_of, uses_of, with_cores
 from nictune.harness.pool.link import Message
 from nictune.harness.pool.service import Service
 from nictune.harness.pool.state import AppState, PoolState, Profile, StageCost
@@ -23,14 +23,8 @@ LEAST_S, MOST_S = 0.3, 3
 def _minimal(service: Service, stages: Sequence[Message], first: str | None) -> Decision:
     """One replica of each, on cards that were tuned on `first` as far as those can run them."""
     pool = service.pool
-    cards = [
-        replace(
-            card_of(card),
-            cores=(card.cores - 1) * (n in service.up),
-            price=1 + 10 * (card.tuned_on != first),
-        )
-        for n, card in enumerate(pool.cards)
-    ]
+    pairs = zip(cards_of(pool, service.up), pool.cards, strict=True)
+    cards = [replace(card, price=1 if own.tuned_on == first else 10) for card, own in pairs]
     pipeline = Pipeline(
         service.app.name, [Stage(one["name"], 1, one["engine"]) for one in stages], 1e6
     )

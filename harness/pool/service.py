@@ -130,7 +130,8 @@ class Service:
     async def _lead(self, entry: Message) -> None:
         """A failover, a card's return, or a plan that the entry has missed."""
         app = self.app
-        self.samples.append((entry["time_ns"], entry["counts"]["frame_bytes"]))
+        if entry["plan"]:
+            self.samples.append((entry["time_ns"], entry["counts"]["frame_bytes"]))
         if address := self.entry.hello["listening"]:
             app.task["listen"] = address  # its clients will look for it there again
         in_use = {n for n in self.up if entry["plan"] and not entry["down"] >> n & 1}

@@ -16,11 +16,20 @@ ENTRY = "entry"  # the node where traffic comes and goes
 Place = tuple[int, int]  # a card's number, and a core
 
 
-class Settings(Entry):
+class Sizes(Entry):
+    sizing: Literal["least", "paper"] = "least"
+    # Of any resource, that a plan uses at most. The rest is for uneven flows and for bursts.
+    load_percent: Annotated[int, Number, Field(ge=1, le=100)] = 80
+
+    @property
+    def load(self) -> float:
+        return self.load_percent / 100
+
+
+class Settings(Sizes):
     failover_ms: Annotated[int, Number, Field(ge=20, le=600_000)] = 200
     backup_ms: Annotated[int, Number, Field(ge=5, le=60_000)] = 100
     lease_s: Annotated[int, Number, Field(ge=1, le=86_400)] = 600
-    sizing: Literal["least", "paper"] = "least"
 
 
 class CardState(BaseModel):

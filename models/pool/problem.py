@@ -112,7 +112,7 @@ class Problem:
             [sum(by_card.values()) for by_card in counts] == list(demand.replicas)
             for demand, counts in zip(self.demands, placement, strict=True)
         )
-        return is_whole and all(_fits(self.cards[card], uses[card]) for card in used)
+        return is_whole and all(fits(self.cards[card], uses[card]) for card in used)
 
     @property
     def traffic_price(self) -> float:
@@ -141,7 +141,7 @@ class Problem:
         return self.move_price * moved + price + self.traffic_price * self.traffic_gbps(placement)
 
 
-def _fits(card: Card, use: Use) -> bool:
+def fits(card: Card, use: Use) -> bool:
     return (
         use.cores <= card.cores
         and use.link <= 1 + SLACK

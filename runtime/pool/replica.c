@@ -1,6 +1,9 @@
 #include "replica.h"
 
 #define PACKET_INSTRUCTIONS 40 /* to take it from a ring, call the handlers and pass it on */
+#define ENOUGH_CALLS 16
+
+_Static_assert(ENOUGH_CALLS + REPLICA_BURST <= REPLICA_CALLS, "a burst finds free calls");
 
 static int open_ring(struct nt_run *run, struct rte_ring **out)
 {
@@ -93,11 +96,10 @@ static void serve_packet(struct pool_replica *replica, struct pool_parcel *parce
 		pool_queue_add(&replica->done, parcel);
 }
 
-/* Each input in turn, and at most one burst. */
+/* Each input in turn, and at most one burst. While an engine has enough to do, a batch gathers. */
 static unsigned serve_packets(struct pool_replica *replica)
 {
-	unsigned room = NT_MIN(REPLICA_BURST,
-			       REPLICA_CALLS - (unsigned)(replica->called - replica->finished));
+	unsigned room = replica->called - replica->finished < ENOUGH_CALLS ? REPLICA_BURST : 0;
 	struct pool_parcel *burst[REPLICA_BURST];
 	unsigned count = 0;
 

@@ -29,7 +29,7 @@ from nictune.harness.testbeds.choice import Choice
 from nictune.harness.testbeds.simulated import simulated_testbed
 
 CARDS = bench.simulated_cards(OFFPATH, None)
-MISSED_THOUGH_IMPLIED = ("ipipe.ipsec-25g", "fairnic.zip-hog")
+MISSED_THOUGH_IMPLIED = ("ipipe.ipsec-25g", "fairnic.zip-hog", "meili.upf")
 pytestmark = pytest.mark.usefixtures("programs")
 
 
@@ -186,10 +186,9 @@ def test_the_workflow_judges_every_claim(tmp_path):
     assert [(r["id"], r["kind"]) for r in rows] == [(c.id, c.kind) for c in load_claims().values()]
     for row in rows:
         claim = load_claims()[row["id"]]
-        is_read = any(claim.id in paper.readings for paper in PAPERS.values())
-        assert (row["verdict"] != "not-run") == is_read, row
-        assert row["source"] == ("software" if claim.unit == "lines" else "simulated" * is_read)
-        if is_read and claim.kind in ("formula", "implied"):
+        assert row["verdict"] != "not-run", row
+        assert row["source"] == ("software" if claim.unit == "lines" else "simulated")
+        if claim.kind in ("formula", "implied"):
             assert (row["verdict"] == "reproduced") == (claim.id not in MISSED_THOUGH_IMPLIED), row
         elif row["verdict"] == "input" and claim.low is None:
             assert float(row["value"]) == pytest.approx(1, abs=0.05), row
@@ -206,6 +205,7 @@ def test_the_workflow_judges_every_claim(tmp_path):
     assert numbers["ipipe"] == [*range(2, 6), *range(7, 11), *range(13, 19)]
     assert numbers["floem"] == [45]
     assert numbers["fairnic"] == [1, 2, 3, 4, 9, 10, 11, 12]
+    assert numbers["meili"] == list(range(9, 18))
     assert all(">simulated<" in one.read_text() for one in figures)
     page = (tmp_path / "report.html").read_text()
     assert page.count("<img") == len(figures)

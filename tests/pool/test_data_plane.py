@@ -3,6 +3,7 @@
 import json
 import random
 import subprocess
+from pathlib import Path
 
 import pytest
 from simulations import card_testbed
@@ -74,7 +75,7 @@ def test_scaling_loses_and_reorders_nothing_and_states_stay_exact(tmp_path, buil
         assert not any(
             counts[n] for n in ("lost", "reordered", "out_of_order", "gap", "wrong_result")
         )
-        with open(app["states_out"]) as pages:
+        with Path(app["states_out"]).open() as pages:
             listed = sorted(state for page in pages for state in json.loads(page))
         assert listed == states_after(app, int(counts["entered"]))
         assert totals["churn"]["states"] == len(listed)
@@ -113,7 +114,7 @@ def test_a_card_that_was_cut_off_comes_back_as_no_second_owner(tmp_path, build, 
         assert not any(
             counts[n] for n in ("reordered", "out_of_order", "wrong_result", "fresh_starts")
         )
-        assert counts["recoveries"] and counts["lost"]
+        assert min(counts["recoveries"], counts["lost"]) > 0
         assert totals["count"]["states"] == 40
         missing = counts["entered"] - totals["count"]["packets"]
         assert 0 <= missing <= counts["lost"] + 1.2 * packets_per_us * BACKUP_US
