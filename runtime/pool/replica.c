@@ -22,6 +22,9 @@ static int open_rings(struct pool_replica *replica, struct nt_run *run)
 		if (from >= FROM_AFAR || (place.stage && place.core != POOL_SPARE &&
 					  replica->app->replicas[from][place.stage - 1]))
 			err = open_ring(run, &replica->inputs[from]);
+	for (unsigned from = 0; from <= FROM_AFAR; from++)
+		if (replica->inputs[from])
+			replica->sources[replica->source_count++] = replica->inputs[from];
 	return err;
 }
 
@@ -103,13 +106,11 @@ static unsigned serve_packets(struct pool_replica *replica)
 	struct pool_parcel *burst[REPLICA_BURST];
 	unsigned count = 0;
 
-	for (unsigned i = 0; i <= FROM_AFAR && count < room; i++) {
-		struct rte_ring *ring = replica->inputs[replica->next_input];
-
-		replica->next_input = (replica->next_input + 1) % (FROM_AFAR + 1);
-		if (ring)
-			count += rte_ring_sc_dequeue_burst(ring, (void **)burst + count,
-							   room - count, NULL);
+	for (unsigned i = 0; i < replica->source_count && count < room; i++) {
+		if (++replica->next_source == replica->source_count)
+			replica->next_source = 0;
+		count += rte_ring_sc_dequeue_burst(replica->sources[replica->next_source],
+						   (void **)burst + count, room - count, NULL);
 	}
 	for (unsigned i = 0; i < count; i++)
 		serve_packet(replica, burst[i]);

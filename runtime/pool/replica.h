@@ -49,7 +49,8 @@ struct pool_replica {
 	struct nt_accel *accel;
 
 	struct rte_ring *inputs[INPUTS], *output; /* NULL where there is no sender */
-	unsigned next_input;
+	struct rte_ring *sources[INPUTS];	  /* the inputs with packets, without gaps */
+	unsigned source_count, next_source;
 	struct pool_queue done; /* they leave in the next poll, when their time has been spent */
 
 	struct pool_parcel *parcel; /* whose handler runs */

@@ -30,14 +30,15 @@ static void remark(struct nt_parcel *parcel, uint8_t what)
 		parcel->remark = what;
 }
 
-/* `next` has the turn that is due. */
+/* `next` has the turn that is due. A packet that is late marks all after it, as it may not return.
+ */
 static void follow(struct nt_replica *self, struct nt_parcel *parcel, struct item *next)
 {
 	struct item own = item_of(self->arg, parcel);
 
 	if (own.turn != next->turn)
 		remark(parcel, own.turn < next->turn ? OUT_OF_ORDER : GAP);
-	*next = (struct item){own.flow, own.turn + 1};
+	*next = (struct item){own.flow, own.turn < next->turn ? UINT64_MAX : own.turn + 1};
 }
 
 static bool extract(struct nt_replica *self, struct nt_parcel *parcel, struct nt_key *key)

@@ -145,3 +145,13 @@ def test_explore_picks_a_design_that_runs(run, tmp_path, size, host_wins):
     metrics = json.loads(nictune("run", flow, *testbed, *settings).stdout)["metrics"]
     assert metrics["client"]["mops"] == pytest.approx(found["chosen"]["measured_mops"], rel=0.1)
     assert_refused(nictune("flow", "explore", flow, *testbed, *options), "already exists")
+
+
+def test_a_pool_takes_the_cards_capacities_from_its_tune(run):
+    card = CardEntry(tuned=run).capacities("mine", run / "pool.yaml")
+    hardware = load_card(str(run.parent / "mine.yaml")).hardware
+    assert (card.cores, card.tuned_source) == (hardware.soc.cores, "simulated")
+    assert 0.8 * hardware.network.gbps < card.gbps < hardware.network.gbps
+    assert set(card.engines) == {"sha256", "deflate", "inflate", "regex"}
+    # At 1,500 B, an engine's time for each request matters as much as its rate.
+    assert 0.2 < card.engines["regex"] / hardware.accelerators.regex.gbps < 0.6
