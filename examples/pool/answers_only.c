@@ -25,7 +25,15 @@ static bool inside_source(struct nt_replica *self, struct nt_parcel *parcel, str
 	return read_address(parcel, 0, key) && key->bytes[0] == 10;
 }
 
-/* The destination's state may be on any card. */
+static unsigned note_start(struct nt_replica *self, struct nt_parcel *parcel,
+			   const struct nt_state *source)
+{
+	if (source->packets == 1)
+		*(uint64_t *)source->value = parcel->time_ns;
+	return NT_PASS;
+}
+
+/* The destination's state may be on any card, and may be from a packet that came later. */
 static void ask(struct nt_replica *self, struct nt_parcel *parcel)
 {
 	struct nt_key key = {0};
@@ -37,14 +45,15 @@ static void ask(struct nt_replica *self, struct nt_parcel *parcel)
 static unsigned judge(struct nt_replica *self, struct nt_parcel *parcel,
 		      const struct nt_result *result)
 {
-	return result->status ? UNASKED : NT_PASS;
+	return result->status || *(const uint64_t *)result->data > parcel->time_ns ? UNASKED
+										   : NT_PASS;
 }
 
 static int define(struct nt_run *run, struct nt_pipeline *out)
 {
 	*out = (struct nt_pipeline){
-		.stages = {{"note", .extract = inside_source, .key_bytes = 4,
-			    .lifespan_ns = 60 * NT_S},
+		.stages = {{"note", .extract = inside_source, .on_flow = note_start, .key_bytes = 4,
+			    .value_bytes = sizeof(uint64_t), .lifespan_ns = 60 * NT_S},
 			   {"judge", .transform = ask, .on_result = judge}},
 		.verdicts = {[UNASKED] = "unasked"},
 		.steer = by_source,

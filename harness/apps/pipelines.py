@@ -24,6 +24,7 @@ from nictune.harness.testbeds.choice import Choice
 MAX_PEERS = 16  # NT_MAX_PEERS
 MAX_PATTERN_BYTES = 2**20
 MAX_STATE_MIB = 4096
+CUT_SHORT = "that the capture's snap length cut too short, or that have over 9,216 bytes"
 REPLICA_NUMBERS = 1024  # each adds its own to a tunnel's SPI
 
 
@@ -52,7 +53,7 @@ def _numeric(backend: str) -> str:
 class Pipeline(PacketApp):
     name, app = "pipelines", ""
     own_options: tuple[str, ...] = ()
-    surprises: Mapping[str, str] = {}
+    surprises: Mapping[str, str] = {"cut_short": CUT_SHORT}
     frame_bytes = 1500
     listens_on_client = True
     is_own = False
@@ -132,7 +133,7 @@ class _Passing(Pipeline):
 
 class _Sealing(Pipeline, Ipsec):
     own_options = ("tunnel", "cipher", "patterns")
-    surprises = Ipsec.surprises
+    surprises: Mapping[str, str] = {**Ipsec.surprises, **Pipeline.surprises}
 
     def pool_task(self) -> Task:
         if self.options.pcap_in and not self.options.tunnel:
@@ -162,6 +163,9 @@ class PooledFirewall(Pipeline, Firewall):
 
 class FlowMonitor(_Passing):
     app = "flow-monitor"
+    surprises: Mapping[str, str] = {
+        "not_ip": "without IP after their VLAN tags, such as ARP or MPLS"
+    }
 
 
 class LoadBalancer(Pipeline):

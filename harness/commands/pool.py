@@ -92,7 +92,7 @@ def _print_status(found: dict[str, Any]) -> None:
     entry = found["entry"]
     rows.append((entry["name"], "up" if entry["is_up"] else "down", "", f"{entry['use']:.0%}", ""))
     source = found["source"] + ", shared cores" * found["shared_cores"]
-    print_table((f"node ({source})", "state", "cores", "link", "engines (Gbit/s)"), rows)
+    print_table((f"node ({source})", "state", "cores", "traffic", "engines (Gbit/s)"), rows)
     for app in found["apps"]:
         _print_app(app)
 
@@ -170,7 +170,7 @@ def remove(app: AppName, pool: Pool = None) -> None:
 @commands.command()
 def down(pool: Pool = None) -> None:
     """Stop the apps, the agents and the controller."""
-    if not _folder(pool).state_path.exists():
+    if not _folder(pool).is_up:
         say(f"No pool is up in {_folder(pool).path}")
     elif lost := _ask(pool, "down"):
         say(f"No answer from {', '.join(lost)}. Whatever still runs there ends with its lease.")

@@ -7,6 +7,7 @@ from nictune.harness.pool.link import Link, LinkError, Message
 from nictune.harness.pool.state import Node
 
 POLL_S = 0.2
+QUIT_TIMEOUT_S = 20
 
 
 class Agent:
@@ -20,8 +21,19 @@ class Agent:
     async def ask(self, kind: str, **members: object) -> Message:
         if not self.link:
             raise LinkError(f"{self.node.name} does not answer")
-        self.said = await self.link.ask(kind, **members)
+        # A caller that is cancelled would break the link, which others share.
+        self.said = await asyncio.shield(self.link.ask(kind, **members))
         return self.said
+
+    async def quit(self) -> bool:
+        """Whether it has answered, and then hung up."""
+        with suppress(LinkError, TimeoutError):
+            async with asyncio.timeout(QUIT_TIMEOUT_S):
+                await self.ask("quit")
+                while self.link:
+                    await asyncio.sleep(POLL_S / 4)
+                return True
+        return False
 
     async def _keep_in_touch(self) -> None:
         """Its lease lasts while this is connected."""

@@ -47,7 +47,8 @@ def _start(folder: PoolFolder) -> socket.socket:
 
 
 def ask(folder: PoolFolder, kind: str, **members: Any) -> Any:
-    if not folder.state_path.exists() or not (line := _connect(folder)):
+    folder.check_is_up()
+    if not (line := _connect(folder)):
         folder.read()
         line = _start(folder)
     line.settimeout(ANSWER_TIMEOUT_S)

@@ -30,7 +30,6 @@ from nictune.models.pool.problem import ShortageError
 
 MAX_APPS = 64
 PAGE_POLL_S = 0.002
-QUIT_TIMEOUT_S = 10
 
 
 class Controller:
@@ -40,10 +39,11 @@ class Controller:
         self.agents = [Agent(node, self.secret) for node in self.pool.nodes]
         self.services = {name: self._serve(app) for name, app in self.pool.apps.items()}
         self.changing = asyncio.Lock()  # one submission or removal at a time
-        self.is_down = False
+        self.is_ending = self.is_down = False
 
     def save(self) -> None:
-        self.folder.write(self.pool)
+        if not self.is_ending:
+            self.folder.write(self.pool)
 
     def _serve(self, app: AppState) -> Service:
         return Service(self.pool, app, self.agents, self.save)
@@ -94,6 +94,8 @@ class Controller:
             service = self.services[new.name] = self._serve(new)
             try:
                 await service.until(lambda: service.entry.status.get("entry", {}).get("plan"))
+                if flaw := service.entry.status["entry"]["flaw"]:
+                    raise InputError(f"{new.task['pcap_in']}: {flaw}")
             except NictuneError:
                 await self._remove(new.name)
                 raise
@@ -114,8 +116,15 @@ class Controller:
         del self.services[name], self.pool.apps[name]
         self.save()
         await service.stop()
+        await self.forget(service.app.label)
         self.folder.files_path(service.app).unlink(missing_ok=True)
         self._tell_of_room()
+
+    async def forget(self, label: str) -> None:
+        """The nodes delete that app's files."""
+        await asyncio.gather(
+            *(a.ask("forget", app=label) for a in self.agents), return_exceptions=True
+        )
 
     async def remove(self, name: str) -> None:
         async with self.changing:
@@ -139,21 +148,22 @@ class Controller:
         for node in (Node(**one) for one in nodes):
             number = [one.name for one in self.pool.nodes].index(node.name)
             self.agents[number].task.cancel()
+            for service in self.services.values():
+                if link := service.processes[number].link:
+                    link.close()
             self.pool.nodes[number], self.agents[number] = node, Agent(node, self.secret)
         self.save()
 
     async def down(self) -> list[str]:
         """Returns the nodes that could not be told, whose leases will end them."""
+        self.is_ending = True
         await self.status()
-        lost = [agent.node.name for agent in self.agents if not agent.link]
         for task in (task for service in self.services.values() for task in service.tasks):
             task.cancel()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(QUIT_TIMEOUT_S):
-                await asyncio.gather(*(a.ask("quit") for a in self.agents), return_exceptions=True)
-                while any(agent.link for agent in self.agents):
-                    await asyncio.sleep(POLL_S / 4)
-        lost += [agent.node.name for agent in self.agents if agent.link]
+        ended = await asyncio.gather(*(agent.quit() for agent in self.agents))
+        lost = [
+            a.node.name for a, has_ended in zip(self.agents, ended, strict=True) if not has_ended
+        ]
         self.folder.state_path.unlink(missing_ok=True)
         shutil.rmtree(self.folder.private, ignore_errors=True)
         self.is_down = True
@@ -167,6 +177,7 @@ class Controller:
                 self.submit,
                 self.scale,
                 self.remove,
+                self.forget,
                 self.states,
                 self.replace_nodes,
                 self.down,
@@ -192,13 +203,15 @@ class Controller:
             strays = [
                 (a, n) for a in self.agents for n in a.said.get("apps", ()) if n not in labels
             ]
-            await asyncio.gather(*(a.ask("stop", app=n) for a, n in strays), return_exceptions=True)
+            await asyncio.gather(
+                *(a.ask("forget", app=n) for a, n in strays), return_exceptions=True
+            )
 
     async def run(self) -> None:
         """Until `down`, its folder's removal, or a lease without any agent."""
         heard_s = time.monotonic()
         while not self.is_down and time.monotonic() - heard_s < self.pool.settings.lease_s:
-            if not self.folder.secret_path.exists():
+            if not self.folder.secret_path.exists() and not self.is_ending:
                 await self.down()
             tasks = (t for s in self.services.values() for t in s.tasks)
             for task in (*tasks, *(agent.task for agent in self.agents)):

@@ -52,11 +52,21 @@ def _play(
     return playbook
 
 
+def _ending(node: Node) -> dict[str, Any]:
+    steps = ["end"] * bool(node.token)
+    return {"nictune_steps": steps, "nictune_old_dirs": list(_folders(node).values())}
+
+
+def end_agents(state: PoolState, nodes: Sequence[Node]) -> None:
+    _play(state, nodes, lambda node, _: _ending(node))
+
+
 def start_agents(pool: PoolFolder, state: PoolState, nodes: Sequence[Node]) -> list[str]:
-    """Gives each that starts its address, and returns why the others did not."""
+    """In place of any earlier. Gives each its address, and returns why some did not start."""
 
     def stage(node: Node, archive: Path) -> dict[str, Any]:
-        node.token = secrets.token_hex(8)
+        steps, node.token = _ending(node), secrets.token_hex(8)
+        steps["nictune_steps"].append("start")
         run_dir, work_dir = _folders(node).values()
         own = {"work_dir": work_dir, "tuning": node.tuning and f"{run_dir}/tuning.json"}
         task = {"name": node.name, "node": node.description | own, "shared_cores": True}
@@ -70,7 +80,11 @@ def start_agents(pool: PoolFolder, state: PoolState, nodes: Sequence[Node]) -> l
         }
         pack({name: text.encode() for name, text in files.items()}, archive)
         plain = {name: v for name, v in node.description.items() if name != "doca"}
-        return _folders(node) | {"nictune_node": plain | {"run_dir": run_dir, "eal": AGENT_EAL}}
+        return (
+            steps
+            | _folders(node)
+            | {"nictune_node": plain | {"run_dir": run_dir, "eal": AGENT_EAL}}
+        )
 
     playbook = _play(state, nodes, stage)
     for node in nodes:
@@ -89,7 +103,7 @@ def send_files(pool: PoolFolder, state: PoolState, nodes: Sequence[Node], app: A
 
     def stage(node: Node, archive: Path) -> dict[str, Any]:
         shutil.copy(pool.files_path(app), archive)
-        return _folders(node, app.label) | {"nictune_own_file": own_file}
+        return _folders(node, app.label) | {"nictune_steps": ["send"], "nictune_own_file": own_file}
 
     if failures := _play(state, nodes, stage).failures:
         raise NictuneError(str(failures[0]))

@@ -22,9 +22,7 @@ RATED_BYTES = 1500  # the size at which a tuning run's engines are read
 
 Model = TypeVar("Model", bound=BaseModel)
 Engine = Literal["regex", "deflate", "inflate", "aes_gcm", "aes_ctr_sha1", "sha256"]
-Name = Annotated[
-    str, BeforeValidator(str), StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,39}$")
-]
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,39}$")]
 
 
 def _with_rates(engines: Any) -> Any:

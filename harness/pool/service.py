@@ -86,7 +86,8 @@ class Service:
             process.failed_at_s.append(time.monotonic())
             say(f"{app.name} failed {process.failure}")
             await agent.ask("stop", app=app.label)
-        elif not found and not process.has_given_up:
+        # A capture that has ended is not sent again.
+        elif not found and not process.has_given_up and not (app.is_over and process is self.entry):
             order = {"app": app.label, "seed": app.seed, "is_own": app.is_own}
             found = (await agent.ask("start", task=self._task(number), **order))["apps"][app.label]
         if "address" not in found:
@@ -132,6 +133,9 @@ class Service:
         app = self.app
         if entry["plan"]:
             self.samples.append((entry["time_ns"], entry["counts"]["frame_bytes"]))
+        if entry["is_over"] and not app.is_over:
+            app.is_over = True
+            self.save()
         if address := self.entry.hello["listening"]:
             app.task["listen"] = address  # its clients will look for it there again
         in_use = {n for n in self.up if entry["plan"] and not entry["down"] >> n & 1}

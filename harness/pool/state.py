@@ -29,7 +29,7 @@ class Sizes(Entry):
 class Settings(Sizes):
     failover_ms: Annotated[int, Number, Field(ge=20, le=600_000)] = 200
     backup_ms: Annotated[int, Number, Field(ge=5, le=60_000)] = 100
-    lease_s: Annotated[int, Number, Field(ge=1, le=86_400)] = 600
+    lease_s: Annotated[int, Number, Field(ge=10, le=86_400)] = 600
 
 
 class CardState(BaseModel):
@@ -83,6 +83,7 @@ class AppState(BaseModel):
     down: list[int] = []
     plan: int = 0  # the number of the last
     term: int = 0  # how often its entry has started
+    is_over: bool = False  # its capture has ended
 
     @property
     def label(self) -> str:
@@ -118,7 +119,7 @@ class PoolFolder:
     @property
     def private(self) -> Path:
         """For its owner alone: the secret, the apps' files and the controller's socket."""
-        return self.path / "private"
+        return self.path / "nictune-private"
 
     @property
     def secret_path(self) -> Path:
@@ -130,9 +131,15 @@ class PoolFolder:
     def profile_path(self, name: str) -> Path:
         return self.path / "profiles" / f"{name}.json"
 
-    def read(self) -> PoolState:
-        if not self.state_path.exists():
+    @property
+    def is_up(self) -> bool:
+        return self.state_path.exists() and self.secret_path.exists()
+
+    def check_is_up(self) -> None:
+        if not self.is_up:
             raise InputError(f"no pool is up in {self.path}; `nictune pool up` starts one")
+
+    def read(self) -> PoolState:
         return read_document(self.state_path, PoolState)
 
     def write(self, state: PoolState) -> None:

@@ -8,6 +8,16 @@ from nictune.harness.pool.link import Message
 from nictune.harness.pool.service import Service
 from nictune.harness.pool.state import PoolState
 
+_ROOM = "submit it with more --memory-mib"
+TROUBLES = {
+    "no_room": f"packets passed without a state for their flow; {_ROOM}",
+    "stays": f"moves found no room, so their lanes stay on cores that the plan has freed; {_ROOM}",
+    "short_copies": f"backups or recoveries found no room for all states; {_ROOM}",
+    "fresh_starts": "times a lane has lost all states of a stage",
+    "malformed": "frames had malformed headers",
+    "cut_short": "frames were cut short, or too long to inspect",
+}
+
 
 def _problems(service: Service) -> list[str]:
     app, pool = service.app, service.pool
@@ -17,10 +27,9 @@ def _problems(service: Service) -> list[str]:
     found += ["its entry does not answer"] * (not service.entry.status)
     if flaw := service.entry.status.get("entry", {}).get("flaw"):
         found.append(f"its capture cannot be read: {flaw}")
-    replicas = (one for p in service.processes for one in p.status.get("replicas", ()))
-    if lost := sum(one["states_lost"] for one in replicas):
-        found.append(f"{lost} states found no room when they were copied; raise --memory-mib")
-    return found
+    found += [f"its entry has started {app.term} times, without its states"] * (app.term > 1)
+    counts = service.entry.status.get("entry", {}).get("counts", {})
+    return found + [f"{counts[name]} {what}" for name, what in TROUBLES.items() if counts.get(name)]
 
 
 def describe_app(service: Service) -> Message:
@@ -39,7 +48,7 @@ def describe_app(service: Service) -> Message:
         "placement": app.method,
         "stages": stages,
         "listening": service.entry.hello.get("listening"),
-        "is_over": entry.get("is_over", False),
+        "is_over": app.is_over,
         "time_ns": entry.get("time_ns"),
         "counts": entry.get("counts", {}),
         "problems": _problems(service),

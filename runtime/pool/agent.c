@@ -1,5 +1,6 @@
 /* nictune-agent: starts and stops the apps' processes on one node of a pool, as it is told. */
 #include <fcntl.h>
+#include <ftw.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
@@ -15,6 +16,8 @@
 #include "door.h"
 
 #define REST_US 5000
+#define GRACE_RESTS 200		     /* for an app to remove its unfinished files */
+#define FIRST_LEASE_NS (1800 * NT_S) /* other nodes may still be building */
 #define DOOR_FD 3
 #define MAX_NAME_BYTES 40
 #define FAILURE_BYTES 512
@@ -23,7 +26,7 @@ struct agent {
 	struct nt_run *run;
 	struct pool_door *door;
 	json_t *apps; /* by name: {pid, address}, or {failure} once it has ended */
-	uint64_t led_ns, lease_ns;
+	uint64_t deadline_ns, lease_ns;
 	bool must_quit;
 };
 
@@ -72,9 +75,29 @@ static void stop(struct agent *agent, const char *name)
 {
 	pid_t pid = pid_of(json_object_get(agent->apps, name));
 
-	if (pid && kill(pid, SIGKILL) == 0)
-		waitpid(pid, NULL, 0);
+	for (int rests = 0; pid && waitpid(pid, NULL, WNOHANG) == 0; rests++) {
+		kill(pid, rests < GRACE_RESTS ? SIGTERM : SIGKILL);
+		usleep(REST_US);
+	}
 	json_object_del(agent->apps, name);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+	remove(path);
+	return 0;
+}
+
+static void forget(const struct agent *agent, const char *name)
+{
+	const char *const folders[] = {agent->run->fabric->run_dir,
+				       nt_link_text(nt_run_json(agent->run, "node"), "work_dir")};
+	char path[PATH_MAX];
+
+	for (size_t i = 0; i < NT_COUNT(folders) && folders[i][0]; i++) {
+		snprintf(path, sizeof(path), "%s/%s", folders[i], name);
+		nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+	}
 }
 
 /* A card's apps go with its agent. */
@@ -167,14 +190,16 @@ static json_t *start(struct agent *agent, json_t *order, const char *name)
 static json_t *obey(struct agent *agent, json_t *order)
 {
 	const char *type = nt_link_text(order, "type"), *name = nt_link_text(order, "app");
-	bool starts = strcmp(type, "start") == 0;
+	bool starts = strcmp(type, "start") == 0, forgets = strcmp(type, "forget") == 0;
+	bool stops = starts || forgets || strcmp(type, "stop") == 0;
 
-	if ((starts || strcmp(type, "stop") == 0) &&
-	    (!name[0] || strlen(name) > MAX_NAME_BYTES ||
-	     name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_-")]))
+	if (stops && (!name[0] || strlen(name) > MAX_NAME_BYTES ||
+		      name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_-")]))
 		return json_pack("{s:s}", "error", "that is no app's name");
-	if (starts || strcmp(type, "stop") == 0)
+	if (stops)
 		stop(agent, name);
+	if (forgets)
+		forget(agent, name);
 	if (starts)
 		json_object_set_new(agent->apps, name, start(agent, order, name));
 	agent->must_quit |= strcmp(type, "quit") == 0;
@@ -200,9 +225,11 @@ static int step(void *arg)
 	if (order)
 		pool_door_answer(agent->door, obey(agent, order));
 	json_decref(order);
-	if (pool_door_has_controller(agent->door) || !agent->led_ns)
-		agent->led_ns = now_ns;
-	if (agent->must_quit || now_ns - agent->led_ns > agent->lease_ns) {
+	if (pool_door_has_controller(agent->door))
+		agent->deadline_ns = now_ns + agent->lease_ns;
+	/* Removing its folder is how Ansible ends one that no controller can reach. */
+	if (agent->must_quit || now_ns > agent->deadline_ns ||
+	    access(agent->run->fabric->run_dir, F_OK)) {
 		stop_all(agent);
 		return NT_DONE;
 	}
@@ -243,6 +270,7 @@ static int prepare(struct nt_run *run)
 	if (!agent)
 		return -ENOMEM;
 	*agent = (struct agent){run, .apps = json_object(),
+				.deadline_ns = nt_now_ns(run->fabric) + FIRST_LEASE_NS,
 				.lease_ns = nt_run_number(run, "lease_s", 1, 86400) * NT_S};
 
 	int err = nt_run_defer(run, release, agent);

@@ -22,10 +22,28 @@ static void send_packet(struct pool_entry *entry, struct lane *lane, struct pool
 	wire_put(&app->wire, label->route[0].card, parcel);
 }
 
+/* A state that has no replica does not exist, and the asker hears that at once. */
+static void direct_question(struct pool_entry *entry, struct pool_parcel *parcel)
+{
+	struct pool_label *label = &parcel->label;
+	const struct lane *lane = &entry->lanes[label->lane];
+	struct place owner = lane->posts[label->route[0].stage].owner;
+	bool exists = lane->is_used && label->route[0].stage < entry->app->stage_count &&
+		      is_up(entry, owner.card);
+
+	label->hops = 2;
+	label->hop = !exists;
+	label->route[0].card = exists ? owner.card : 0;
+	label->route[0].core = exists ? owner.core : 0;
+	wire_put(&entry->app->wire, label->route[label->hop].card, parcel);
+}
+
 void entry_send_held(struct pool_entry *entry, struct lane *lane)
 {
 	while (lane->held.first && lane_is_open(entry, lane))
 		send_packet(entry, lane, pool_queue_take(&lane->held));
+	while (lane->questions.first && lane_is_open(entry, lane))
+		direct_question(entry, pool_queue_take(&lane->questions));
 }
 
 /* Returns 1 if a packet entered. */
@@ -152,27 +170,23 @@ static void let_out(struct pool_entry *entry, const struct pool_parcel *parcel)
 	settle(entry, label->ticket % POOL_WINDOW, &parcel->body, label->verdict);
 }
 
-/* A state that has no replica does not exist, and the asker hears that at once. */
-static void direct_question(struct pool_entry *entry, struct pool_parcel *parcel)
+/* It waits for a lane that waits for its states. One that drains may be waiting for the question.
+ */
+static void take_question(struct pool_entry *entry, struct pool_parcel *parcel)
 {
-	struct pool_label *label = &parcel->label;
-	const struct lane *lane = &entry->lanes[label->lane];
-	struct place owner = lane->posts[label->route[0].stage].owner;
-	bool exists = lane->is_used && label->route[0].stage < entry->app->stage_count &&
-		      is_up(entry, owner.card);
+	struct lane *lane = &entry->lanes[parcel->label.lane];
 
-	label->hops = 2;
-	label->hop = !exists;
-	label->route[0].card = exists ? owner.card : 0;
-	label->route[0].core = exists ? owner.core : 0;
-	wire_put(&entry->app->wire, label->route[label->hop].card, parcel);
+	if (lane->is_used && !lane->under_way && !lane_is_open(entry, lane))
+		pool_queue_add(&lane->questions, parcel);
+	else
+		direct_question(entry, parcel);
 }
 
 static void receive(struct pool_entry *entry, struct pool_queue *arrivals)
 {
 	for (struct pool_parcel *parcel; (parcel = pool_queue_take(arrivals));) {
 		if (parcel->label.kind == POOL_QUESTION) {
-			direct_question(entry, parcel);
+			take_question(entry, parcel);
 			continue;
 		}
 		if (parcel->label.kind == POOL_DATA)
@@ -185,6 +199,8 @@ static void receive(struct pool_entry *entry, struct pool_queue *arrivals)
 
 static void keep_time(struct pool_entry *entry)
 {
+	if (!entry->app->traffic->has_own_time)
+		entry->time_ns = entry->now_ns;
 	entry_watch_cards(entry);
 	if (entry->now_ns >= entry->next_tick_ns) {
 		entry->next_tick_ns = entry->now_ns + entry->backup_ns;
@@ -255,6 +271,8 @@ json_t *entry_describe(const struct pool_entry *entry)
 		{"recoveries", counts->recoveries},
 		{"fresh_starts", counts->fresh_starts},
 		{"unsent_bytes", counts->unsent_bytes},
+		{"stays", counts->stays},
+		{"short_copies", counts->short_copies},
 	};
 	json_t *all = json_object();
 

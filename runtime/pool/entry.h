@@ -49,7 +49,7 @@ struct lane {
 	unsigned under_way;
 	uint64_t moved_ns; /* by the wire's time */
 	uint32_t packets, weight;
-	struct pool_queue held;
+	struct pool_queue held, questions;
 	struct post posts[NT_MAX_STAGES];
 
 	enum purpose purpose;
@@ -90,6 +90,8 @@ struct entry_counts {
 		left_bytes; /* as they came; `left` has no lost one */
 	uint64_t verdicts[NT_MAX_VERDICTS];
 	uint64_t lost, reordered, late, moves, recoveries, fresh_starts, unsent_bytes;
+	uint64_t stays,
+		short_copies; /* for want of room: moves that were called off, and other copies */
 };
 
 struct pool_entry {

@@ -42,17 +42,16 @@ static void copy_out(const struct table_access *at, struct pool_parcel *parcel)
 		parcel->body.len = 0;
 }
 
-static void copy_in(struct pool_replica *replica, const struct table_access *at,
-		    struct pool_parcel *parcel)
+static void copy_in(const struct table_access *at, struct pool_parcel *parcel)
 {
 	uint32_t slot_bytes = at->shape->slot_bytes;
 
 	if (parcel->label.flags & POOL_WHOLE)
 		table_clear(at);
 	for (uint32_t offset = 0; offset + slot_bytes <= parcel->body.len; offset += slot_bytes)
-		replica->states_lost +=
-			!table_import(at, (const struct table_slot *)(parcel->body.data + offset),
-				      parcel->label.flags & POOL_ADOPTS);
+		if (!table_import(at, (const struct table_slot *)(parcel->body.data + offset),
+				  parcel->label.flags & POOL_ADOPTS))
+			parcel->label.flags |= POOL_FULL;
 	parcel->body.len = 0;
 }
 
@@ -99,7 +98,7 @@ void replica_run_errand(struct pool_replica *replica, struct pool_parcel *parcel
 	else if (label->kind == POOL_COPY && label->hop == 0)
 		copy_out(&at, parcel);
 	else if (label->kind == POOL_COPY)
-		copy_in(replica, &at, parcel);
+		copy_in(&at, parcel);
 	else if (label->kind == POOL_CLEAR)
 		table_clear(&at);
 	else if (label->kind == POOL_LIST)

@@ -224,12 +224,31 @@ static void note_success(struct pool_entry *entry, struct lane *lane)
 	}
 }
 
+/* Until the next plan, since the old replica is still there. */
+static bool stay(struct pool_entry *entry, struct lane *lane)
+{
+	const struct pool_hop *target = &lane->errand.route[1];
+	struct post *post = &lane->posts[target->stage];
+
+	if (lane->purpose != HANDS_OVER || post->owner.card == POOL_NOWHERE) {
+		entry->counts.short_copies++;
+		return false;
+	}
+	entry->counts.stays++;
+	post->wanted = post->owner;
+	post->litter = (struct place){target->card, target->core};
+	entry_cancel_errand(entry, lane);
+	return true;
+}
+
 void entry_errand_returns(struct pool_entry *entry, struct pool_parcel *parcel)
 {
 	const struct pool_label *label = &parcel->label;
 	struct lane *lane = &entry->lanes[label->lane];
 
 	if (!lane->purpose || label->serial != lane->errand.serial)
+		return;
+	if (label->flags & POOL_FULL && stay(entry, lane))
 		return;
 	if (lane->purpose == SURVEYS) {
 		survey_hear(entry, parcel);

@@ -31,8 +31,12 @@ static int route(struct pool_app *app, struct pool_parcel *parcel)
 		return nt_fail(&wire->fabric->error, -EINVAL,
 			       "this card has no replica of stage %u on core %u", hop->stage + 1,
 			       hop->core);
-	rte_ring_sp_enqueue(replica->inputs[label->kind == POOL_DATA ? FROM_AFAR : ERRANDS],
-			    parcel);
+	/* A question keeps behind the packets before it, unless those may be waiting for questions.
+	 */
+	bool waits = label->kind == POOL_DATA ||
+		     (label->kind == POOL_QUESTION && !replica->stage->on_result);
+
+	rte_ring_sp_enqueue(replica->inputs[waits ? FROM_AFAR : ERRANDS], parcel);
 	nt_wake_core(wire->fabric, replica_worker(replica));
 	return 0;
 }
@@ -128,7 +132,6 @@ static int report(struct nt_actor *self, struct nt_run *run)
 
 		report_meter(run, replica->stage->name, &replica->meter);
 		nt_run_metric(run, "fenced", (double)replica->fenced);
-		nt_run_metric(run, "states_lost", (double)replica->states_lost);
 	}
 	return 0;
 }

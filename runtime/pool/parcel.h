@@ -40,6 +40,7 @@ enum pool_kind {
 			*/
 #define POOL_ADOPTS 2U /* the target becomes the owner, and must in turn copy them on */
 #define POOL_MORE 4U   /* another page follows */
+#define POOL_FULL 8U   /* the target had no room for some of a page */
 
 struct pool_hop {
 	uint8_t card, core, stage;

@@ -79,16 +79,17 @@ void entry_assign(struct pool_entry *entry, struct lane *lane)
 	}
 }
 
-/* Sums the loads anew. A lane that takes its replica past `most` is left without one. */
+/* Sums the loads anew. With a `most`, a lane that takes its replica past that is left without one.
+ */
 static void keep_lanes(struct pool_entry *entry, unsigned stage, uint64_t most)
 {
 	memset(entry->loads[stage], 0, sizeof(entry->loads[stage]));
 	for (struct lane *lane = entry->lanes; lane < entry->lanes + POOL_LANES; lane++) {
 		int i = lane->is_used ? find_replica(entry, stage, lane->posts[stage].wanted) : -1;
 
-		if (i >= 0 && entry->loads[stage][i] + lane->weight / 2 < most)
+		if (i >= 0 && (!most || entry->loads[stage][i] + lane->weight / 2 < most))
 			entry->loads[stage][i] += lane->weight;
-		else
+		else if (most)
 			lane->posts[stage].wanted = NO_PLACE;
 	}
 }
@@ -129,7 +130,7 @@ void entry_weigh(struct pool_entry *entry)
 	}
 	entry->mean_weight = (uint32_t)(sum / NT_MAX(used, 1));
 	for (unsigned stage = 0; stage < entry->app->stage_count; stage++)
-		keep_lanes(entry, stage, UINT64_MAX);
+		keep_lanes(entry, stage, 0);
 }
 
 int entry_follow(struct pool_entry *entry, json_t *given)

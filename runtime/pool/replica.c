@@ -99,6 +99,12 @@ static void serve_packet(struct pool_replica *replica, struct pool_parcel *parce
 		pool_queue_add(&replica->done, parcel);
 }
 
+static void serve_errand(struct pool_replica *replica, struct pool_parcel *parcel)
+{
+	replica_run_errand(replica, parcel);
+	pool_queue_add(&replica->done, parcel);
+}
+
 /* Each input in turn, and at most one burst. While an engine has enough to do, a batch gathers. */
 static unsigned serve_packets(struct pool_replica *replica)
 {
@@ -113,7 +119,8 @@ static unsigned serve_packets(struct pool_replica *replica)
 						   (void **)burst + count, room - count, NULL);
 	}
 	for (unsigned i = 0; i < count; i++)
-		serve_packet(replica, burst[i]);
+		(burst[i]->label.kind == POOL_DATA ? serve_packet : serve_errand)(replica,
+										  burst[i]);
 	return count;
 }
 
@@ -123,10 +130,8 @@ static bool run_errands(struct pool_replica *replica)
 	unsigned count = rte_ring_sc_dequeue_burst(replica->inputs[ERRANDS], (void **)burst,
 						   REPLICA_BURST, NULL);
 
-	for (unsigned i = 0; i < count; i++) {
-		replica_run_errand(replica, burst[i]);
-		pool_queue_add(&replica->done, burst[i]);
-	}
+	for (unsigned i = 0; i < count; i++)
+		serve_errand(replica, burst[i]);
 	return count;
 }
 

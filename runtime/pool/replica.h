@@ -60,7 +60,7 @@ struct pool_replica {
 
 	struct shelf *shelves; /* by lane */
 	struct pool_meter meter;
-	atomic_ulong fenced, states_lost;
+	atomic_ulong fenced;
 };
 
 static inline unsigned replica_worker(const struct pool_replica *replica)

@@ -159,7 +159,7 @@ void replica_serve_socket(struct pool_replica *replica, struct nt_parcel *parcel
 	struct count *count = slot ? table_value(at.shape, slot) : NULL;
 
 	event->to = NT_CLIENT_PEER;
-	if (count && (uint32_t)count->packets == event->number) {
+	if (count && !event->closes && (uint32_t)count->packets == event->number) {
 		add_to(count, parcel);
 		replica->stage->on_socket(&replica->self, parcel, count + 1);
 	} else {

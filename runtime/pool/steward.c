@@ -19,12 +19,11 @@ static json_t *describe_replicas(const struct pool_app *app)
 	for (unsigned i = 0; i < app->replica_count; i++) {
 		const struct pool_replica *replica = app->listed[i];
 
-		if (replica->meter.parcels || replica->states_lost)
-			json_array_append_new(
-				all, json_pack("{s:i, s:i, s:o, s:I}", "stage",
-					       replica->place.stage, "core", replica->place.core,
-					       "meter", describe_meter(&replica->meter),
-					       "states_lost", (json_int_t)replica->states_lost));
+		if (replica->meter.parcels)
+			json_array_append_new(all, json_pack("{s:i, s:i, s:o}", "stage",
+							     replica->place.stage, "core",
+							     replica->place.core, "meter",
+							     describe_meter(&replica->meter)));
 	}
 	return all;
 }

@@ -21,6 +21,7 @@ struct pool_traffic {
 
 	bool is_paced;	     /* it is sent at the plan's rate, if that has one */
 	bool is_endless;     /* in a job, it is measured for a window and then stopped */
+	bool has_own_time;   /* which its parcels carry in place of the present */
 	bool is_over;	     /* all has been made and taken */
 	const char *flaw;    /* why its input ended early, or NULL */
 	const char *address; /* at which it listens, or NULL */

@@ -7,6 +7,7 @@ import subprocess
 import zlib
 from collections import Counter
 from dataclasses import replace
+from itertools import compress
 
 import pytest
 from captures import LIQUIDIO, pcap, read_records, records_of, run
@@ -282,14 +283,23 @@ def test_damaged_frames_harm_nothing(send, name):
     assert send(name, records, "sanitized")[1]["frames"] == 3000
 
 
+def test_what_hides_behind_another_link_header_is_scanned_too(send):
+    labelled = [
+        Ether(type=0x8847) / (bytes(4) + bytes(V4 / UDP() / text))
+        for text in (b"/etc/passwd", b"calm")
+    ]
+    _, counts, passed = send("intrusion-detection", records := records_of(labelled))
+    assert (counts["matched"], passed) == (1, records[1:])
+
+
 def test_the_example_reads_other_flows_states_until_they_expire(tmp_path):
-    out, back = (
-        ETHER / IP(src=a, dst=b) / UDP()
-        for a, b in (("10.0.0.1", "8.8.8.8"), ("8.8.8.8", "10.0.0.1"))
-    )
-    records = at_times(
-        [(0, out), (1, back), (2, ETHER / IP(src="8.8.8.8", dst="10.0.0.2")), (62, back)]
-    )
+    sent, wanted = [], []
+    for n in range(200):
+        ends = (f"10.0.0.{n}", f"192.0.2.{n}")
+        out, back = (ETHER / IP(src=a, dst=b) for a, b in (ends, ends[::-1]))
+        sent += [out, back] if n % 2 else [back, out]
+        wanted += [True, True] if n % 2 else [False, True]
+    records = at_times([*((n / 1000, frame) for n, frame in enumerate(sent)), (62, back)])
     (tmp_path / "in").write_bytes(pcap(records))
     files = ("--pcap-in", tmp_path / "in", "--pcap-out", tmp_path / "out")
     done = nictune(
@@ -300,8 +310,8 @@ def test_the_example_reads_other_flows_states_until_they_expire(tmp_path):
         *files,
         "--json",
     )
-    assert json.loads(done.stdout)["metrics"]["client"]["unasked"] == 2
-    assert read_records(tmp_path / "out") == records[:2]
+    assert json.loads(done.stdout)["metrics"]["client"]["unasked"] == 101
+    assert read_records(tmp_path / "out") == list(compress(records, wanted))
 
 
 @pytest.mark.parametrize(

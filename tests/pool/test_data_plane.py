@@ -83,6 +83,15 @@ def test_scaling_loses_and_reorders_nothing_and_states_stay_exact(tmp_path, buil
     assert bool(sum(total(metrics, "resent") for metrics, _ in results)) == bool(faults)
 
 
+def test_lanes_stay_where_their_states_find_no_room_at_the_new_replica(tmp_path):
+    many, one = [[card, core] for card in range(CARDS) for core in (1, 2, 3)], [[0, 1]]
+    plans = [{"stages": [many] * STAGES}, {"stages": [one] * STAGES, "at_us": 4000}]
+    app = {"plans": plans, "flows": 1000, "kept": 10**6, "state_mib": 1}
+    ((metrics, totals),) = simulate(tmp_path, [app], window_us=4100, silence_us=10**6)
+    assert metrics["client"]["stays"]
+    assert totals["churn"]["states"] == metrics["client"]["entered"]
+
+
 def failing(seed):
     """A card is cut off, comes back with all its old states, and is used again."""
     rng = random.Random(seed)

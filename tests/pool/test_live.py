@@ -153,6 +153,18 @@ def test_a_target_that_cannot_be_met_is_refused_with_one_that_can(pool):
         pool.ask("remove", name="other")
 
 
+def test_a_capture_is_checked_and_an_apps_files_go_with_it(pool, tmp_path):
+    (tmp_path / "rules").write_text("allow any any any")
+    files = ("--rules", tmp_path / "rules", "--pcap-in", tmp_path / "rules")
+    refused = pool.command("submit", "firewall", "--target", "1Mbps", *files)
+    assert (refused.returncode, "it is no pcap" in refused.stderr) == (2, True)
+    folders = [Path(f"/dev/shm/nictune-pool-{node.token}") for node in pool.folder.read().nodes]
+    assert all(folder.exists() for folder in folders)
+    assert not [
+        one for folder in (*folders, pool.folder.private) for one in folder.glob("firewall*")
+    ]
+
+
 def test_only_who_knows_the_secret_is_heard_or_believed(pool):
     node, secret = pool.folder.read().nodes[0], pool.folder.secret_path.read_text()
     host, port = node.address.split(":")
@@ -193,6 +205,10 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(body * (self.command != "HEAD"))
 
     def do_GET(self):
+        if self.path == "/endless":
+            self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            while True:
+                self.wfile.write(BLOB)
         self.answer(BLOB if self.path == "/blob" else b"%d\n" % self.server.server_port)
 
     def do_HEAD(self):
@@ -234,6 +250,14 @@ def test_the_balancer_serves_curl_and_wrk_while_it_scales(pool):
         assert curl(url + "blob") == BLOB
         assert curl("--data-binary", "@-", url, input=BLOB) == hashlib.sha256(BLOB).digest()
         assert curl("-i", "-X", "NO SUCH", url).startswith(b"HTTP/1.1 400")
+        assert Counter(map(int, curl("--http2", url, url).split())) == {one: 1, two: 1}
+        host, port = app["listening"].split(":")
+        with socket.create_connection((host, port), 100) as line, line.makefile("rb") as said:
+            line.sendall(b"GET /blob HTTP/1.0\r\n\r\n")
+            assert said.read().endswith(BLOB)
+        with socket.create_connection((host, port), 100) as line:
+            line.sendall(b"GET /endless HTTP/1.1\r\n\r\n")
+            assert line.recv(1)
 
         with subprocess.Popen(
             ["wrk", "-t1", "-c4", "-d2s", "--timeout", "60s", url],

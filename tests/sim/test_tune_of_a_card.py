@@ -8,6 +8,8 @@ from builds import offer_the_tests_build
 from command import assert_refused, nictune
 
 from nictune.harness.paths import ROOT
+from nictune.harness.pool.file import CardEntry
+from nictune.harness.sim.cards import load_card
 
 CARD = """\
 extends: bluefield3
@@ -151,7 +153,7 @@ def test_a_pool_takes_the_cards_capacities_from_its_tune(run):
     card = CardEntry(tuned=run).capacities("mine", run / "pool.yaml")
     hardware = load_card(str(run.parent / "mine.yaml")).hardware
     assert (card.cores, card.tuned_source) == (hardware.soc.cores, "simulated")
-    assert 0.8 * hardware.network.gbps < card.gbps < hardware.network.gbps
-    assert set(card.engines) == {"sha256", "deflate", "inflate", "regex"}
+    assert 0.8 * hardware.clients.gbps < card.gbps < hardware.clients.gbps
+    assert set(card.engines) == {"aes_gcm", "inflate", "regex"}
     # At 1,500 B, an engine's time for each request matters as much as its rate.
     assert 0.2 < card.engines["regex"] / hardware.accelerators.regex.gbps < 0.6

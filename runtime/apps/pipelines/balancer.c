@@ -15,11 +15,12 @@
 
 struct dialogue {
 	http_parser requests, responses;
-	uint64_t heads; /* a bit for each waiting request, oldest first, whose answer has no body */
+	/* A bit for each waiting request, oldest first. */
+	uint64_t heads, connects, lasts;
 	uint32_t turns;
 	uint8_t peer, waiting;
 	bool in_request, in_response;
-	bool is_tunnel; /* after an upgrade or CONNECT, nothing more is parsed */
+	bool is_tunnel; /* once an upgrade or CONNECT is granted, nothing more is parsed */
 	bool client_has_ended, is_last;
 };
 
@@ -37,7 +38,9 @@ static int count_request(http_parser *parser)
 
 	if (self->waiting == MAX_WAITING)
 		return -1;
-	self->heads |= (uint64_t)(parser->method == HTTP_HEAD) << self->waiting++;
+	self->heads |= (uint64_t)(parser->method == HTTP_HEAD) << self->waiting;
+	self->connects |= (uint64_t)(parser->method == HTTP_CONNECT) << self->waiting;
+	self->lasts |= (uint64_t)!http_should_keep_alive(parser) << self->waiting++;
 	return 0;
 }
 
@@ -47,10 +50,16 @@ static int end_request(http_parser *parser)
 	return 0;
 }
 
-static int lacks_body(http_parser *parser)
+/* 1 tells the parser that no body follows, and 2 that no more HTTP does. */
+static int judge_head(http_parser *parser)
 {
-	return ((const struct dialogue *)parser->data)->heads & 1 ||
-	       parser->status_code == HTTP_STATUS_NO_CONTENT ||
+	struct dialogue *self = parser->data;
+
+	self->is_tunnel = parser->status_code == HTTP_STATUS_SWITCHING_PROTOCOLS ||
+			  (self->connects & 1 && parser->status_code / 100 == 2);
+	if (self->is_tunnel)
+		return 2;
+	return self->heads & 1 || parser->status_code == HTTP_STATUS_NO_CONTENT ||
 	       parser->status_code == HTTP_STATUS_NOT_MODIFIED;
 }
 
@@ -59,11 +68,13 @@ static int end_response(http_parser *parser)
 	struct dialogue *self = parser->data;
 
 	self->in_response = false;
-	if (parser->status_code < HTTP_STATUS_OK)
+	if (parser->status_code < HTTP_STATUS_OK || self->is_tunnel)
 		return 0;
 	self->waiting -= self->waiting > 0;
+	self->is_last |= self->lasts & 1 || !http_should_keep_alive(parser);
 	self->heads >>= 1;
-	self->is_last |= !http_should_keep_alive(parser);
+	self->connects >>= 1;
+	self->lasts >>= 1;
 	return 0;
 }
 
@@ -71,7 +82,7 @@ static const http_parser_settings request_hooks = {.on_message_begin = begin_mes
 						   .on_headers_complete = count_request,
 						   .on_message_complete = end_request};
 static const http_parser_settings response_hooks = {.on_message_begin = begin_message,
-						    .on_headers_complete = lacks_body,
+						    .on_headers_complete = judge_head,
 						    .on_message_complete = end_response};
 
 /* Its own answer must not land in the middle of a server's. */
@@ -103,9 +114,13 @@ static bool parse(struct dialogue *self, http_parser *parser, const http_parser_
 	if (self->is_tunnel)
 		return true;
 	parser->data = self;
-	http_parser_execute(parser, hooks, (const char *)parcel->data, parcel->len);
+	size_t parsed = http_parser_execute(parser, hooks, (const char *)parcel->data, parcel->len);
+
 	parser->data = NULL;
-	self->is_tunnel = parser == &self->requests && parser->upgrade && !self->in_request;
+	/* It stops after a request to upgrade. If that is refused, what followed is unaccounted
+	 * for. */
+	if (parser == &self->requests && parsed < parcel->len && self->waiting)
+		self->lasts |= UINT64_C(1) << (self->waiting - 1);
 	return HTTP_PARSER_ERRNO(parser) == HPE_OK;
 }
 

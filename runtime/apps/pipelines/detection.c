@@ -66,7 +66,7 @@ static unsigned track(struct nt_replica *self, struct nt_parcel *parcel)
 	struct frame frame;
 
 	if (read_frame(self->fabric, parcel, &frame))
-		return NT_PASS;
+		return parcel->remark;
 	flow_key(&frame, &key);
 	if (!parcel->remark && !nt_state_get(self, &key))
 		return NT_PASS;

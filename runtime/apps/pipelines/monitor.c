@@ -12,6 +12,7 @@ static bool extract(struct nt_replica *self, struct nt_parcel *parcel, struct nt
 
 	if (parcel->remark || read_frame(self->fabric, parcel, &frame))
 		return false;
+	frame.flow.has_ports = false; /* or fragments would be listed apart from ports of 0 */
 	flow_key(&frame, key);
 	return true;
 }

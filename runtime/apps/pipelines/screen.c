@@ -66,8 +66,13 @@ static unsigned screen(struct nt_replica *self, struct nt_parcel *parcel)
 	struct frame frame;
 	unsigned verdict = read_frame(self->fabric, parcel, &frame);
 
+	/* It may have IP behind MPLS or the like, so all of it counts as payload. */
+	if (verdict == NOT_IP) {
+		*span_in(parcel) = (struct span){0, parcel->len};
+		return parcel->missing_bytes ? CUT_SHORT : NT_PASS;
+	}
 	if (verdict || frame.ip_end > frame.len)
-		return verdict == NOT_IP ? NT_PASS : verdict ? verdict : CUT_SHORT;
+		return verdict ? verdict : CUT_SHORT;
 
 	uint32_t offset = payload_offset(&frame);
 

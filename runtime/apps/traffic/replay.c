@@ -112,8 +112,13 @@ int traffic_replay_open(struct nt_run *run, const struct nt_pipeline *pipeline,
 
 	if (!self)
 		return -ENOMEM;
-	self->traffic = (struct pool_traffic){make, take, step, .is_paced = true};
+	self->traffic =
+		(struct pool_traffic){make, take, step, .is_paced = true, .has_own_time = true};
 	self->pipeline = pipeline;
 	*out = &self->traffic;
-	return files_open(&self->files, run, pipeline->keeps_frames);
+
+	int err = files_open(&self->files, run, pipeline->keeps_frames);
+
+	self->traffic.flaw = self->files.flaw[0] ? self->files.flaw : NULL;
+	return err;
 }

@@ -40,6 +40,8 @@ struct connection {
 	uint64_t id, active_ns; /* the id is 0 unless it is open */
 	uint32_t events;
 	bool is_ready, is_closing;
+	bool is_broken,
+		has_said_so; /* nothing more is delivered, and a last event frees its state */
 	struct end ends[ENDS];
 	struct direction directions[2]; /* the first is from the client */
 };
@@ -105,9 +107,20 @@ static void accept_one(struct sockets *self)
 		hang_up(self, connection);
 }
 
-static void note_failure(struct sockets *self, struct end *end, unsigned which, ssize_t err)
+static void break_off(struct sockets *self, struct connection *connection)
 {
+	connection->is_broken = true;
+	wake(self, connection);
+}
+
+static void note_failure(struct sockets *self, struct connection *connection, unsigned which,
+			 ssize_t err)
+{
+	struct end *end = &connection->ends[which];
+
 	end->has_failed = end->is_readable = true;
+	if (which == CLIENT)
+		break_off(self, connection);
 	if (which != CLIENT && err != -EPIPE && err != -ECONNRESET)
 		self->down_until_ns[which] = self->now_ns + DOWN_NS;
 }
@@ -119,17 +132,18 @@ static uint32_t deliver(struct sockets *self, struct connection *connection, uin
 	unsigned which = to < self->peer_count ? to : CLIENT;
 	struct end *end = &connection->ends[which];
 
-	if (!len || end->has_failed || (which != CLIENT && number < end->ended_at))
+	if (!len || connection->is_broken || end->has_failed ||
+	    (which != CLIENT && number < end->ended_at))
 		return len;
 	if (end->stream < 0 &&
 	    !watch(self, connection, which, nt_stream_dial(self->fabric, self->peers[which])))
-		note_failure(self, end, which, -ECONNREFUSED);
+		note_failure(self, connection, which, -ECONNREFUSED);
 
 	ssize_t count = end->has_failed ? (ssize_t)len
 					: nt_stream_write(self->fabric, end->stream, data, len);
 
 	if (count < 0 && count != -EAGAIN)
-		note_failure(self, end, which, count);
+		note_failure(self, connection, which, count);
 	if (count > 0)
 		connection->active_ns = self->now_ns;
 	return count == -EAGAIN ? 0 : count < 0 ? len : (uint32_t)count;
@@ -167,7 +181,9 @@ static int take(struct pool_traffic *traffic, const struct nt_parcel *parcel, un
 	if (connection->id != tag / 2 / CONNECTIONS)
 		return 0;
 	if (verdict) {
-		hang_up(self, connection);
+		direction->under_way--;
+		connection->is_closing |= connection->has_said_so;
+		break_off(self, connection);
 		return 0;
 	}
 
@@ -221,7 +237,7 @@ static bool read_end(struct sockets *self, struct connection *connection, unsign
 	if (count == -EAGAIN && !end->has_failed)
 		return false;
 	if (count < 0 && count != -EAGAIN)
-		note_failure(self, end, which, count);
+		note_failure(self, connection, which, count);
 	if (count <= 0)
 		end_stream(self, connection, which);
 	parcel->len = parcel->original_bytes = (uint32_t)NT_MAX(count, 0);
@@ -242,7 +258,14 @@ static bool serve(struct sockets *self, struct connection *connection, struct nt
 	flush(self, connection, 1);
 	if (connection->is_closing && !both[0].count && !both[1].count)
 		hang_up(self, connection);
-	for (unsigned which = 0; !connection->is_closing && which < ENDS; which++)
+	if (connection->is_broken && !connection->is_closing && !connection->has_said_so) {
+		connection->has_said_so = true;
+		parcel->socket = (struct nt_socket_event){connection->id, .from = NT_CLIENT_PEER,
+							  .closes = true};
+		return true;
+	}
+	for (unsigned which = 0; !connection->is_closing && !connection->is_broken && which < ENDS;
+	     which++)
 		if (read_end(self, connection, which, parcel))
 			return true;
 	return false;
@@ -293,7 +316,7 @@ static int step(struct pool_traffic *traffic, uint64_t now_ns)
 	for (int i = 0; i < EVENTS_PER_STEP && self->is_called && self->free; i++)
 		accept_one(self);
 	if (checked->id && now_ns - checked->active_ns > IDLE_NS)
-		hang_up(self, checked);
+		break_off(self, checked);
 	return count > 0;
 }
 

@@ -152,7 +152,10 @@ void nt_aes(struct nt_replica *self, const uint8_t *data, uint32_t len,
 /* The same for an operation that the stage has set up in its `scratch`. */
 void nt_call(struct nt_replica *self, struct nt_op *op);
 
-/* In their place: reads a state of any stage and steering key, on whichever card it is. */
+/*
+ * In their place: reads a state of any stage and steering key, on whichever card it is. Packets of
+ * other keys have no order with this one, so it may see a later one's work, or miss an earlier's.
+ */
 void nt_state_fetch(struct nt_replica *self, unsigned stage, const struct nt_key *steering,
 		    const void *key);
 
