@@ -106,7 +106,7 @@ void nt_state_traverse(struct nt_replica *self,
 /* A packet from the past counts in the newest pane. */
 static struct count *slide(struct tally *tally, const struct nt_stage *stage, uint64_t time_ns)
 {
-	uint64_t panes = panes_of(stage),
+	uint64_t panes = NT_MAX(panes_of(stage), 1),
 		 now = NT_MAX(time_ns / stage->slide_ns, tally->newest_pane);
 
 	for (uint64_t pane = NT_MIN(now - tally->newest_pane, panes); pane > 0; pane--) {

@@ -140,6 +140,15 @@ def test_packets_are_counted_only_where_the_card_has_counters():
         assert measure(testbed, point, "pcie_packets", counter="pcie1.out") == packets
 
 
+def test_a_doorbell_fetches_its_requests_once():
+    testbed = quiet(pcie__counters=True, pcie__host_mtu=512)
+    shape = {"batch": 8, "doorbell": 8, "depth": 8}
+    point = rdma_point(testbed, "mtu", "host-soc", "read", 64, **shape)
+    # Eight requests of 64 B fill one packet, and a read sends nothing else that way.
+    found = measure(testbed, point, "pcie_packets", counter="pcie0.in")
+    assert found == pytest.approx(1 / 8, abs=0.01)
+
+
 def test_an_engine_that_the_card_lacks_is_missing():
     testbed = quiet(dma=None)
     point = dma_point(testbed, "dma_read", "device", size=64, batch=1, depth=1, pieces=1)

@@ -78,6 +78,10 @@ MISSES = {
         "One core of the soc copies every page twice, out of the actor and into the channel, and "
         "takes its checksum. The paper's DMA likely reads the objects where they lie."
     ),
+    "ipipe.migration-share": (
+        "It is a mean over our actors, whose sizes are not the paper's. The small ones move in "
+        "microseconds, so a slight change in timing moves it by a tenth."
+    ),
 }
 
 

@@ -122,6 +122,9 @@ READINGS = {
     "ipipe.hybrid-fcfs-stingray": _hybrid_over("FCFS", BIMODAL, STINGRAY),
 }
 MISSES = {
+    "ipipe.hybrid-drr": (
+        "The hybrid stays FCFS, whose tail is shorter than DRR's by about half the paper's effect."
+    ),
     "ipipe.hybrid-fcfs": (
         "Requests of 35 and 60 us hardly hold each other up on 12 cores, and FCFS already has the "
         "shortest tail for such even work. Likely, the paper's traces have a far longer tail than "
