@@ -1,9 +1,9 @@
 """The steps that need no testbed: they read a run's folder and write to it."""
 
+from __future__ import annotations
+
 import hashlib
 from pathlib import Path
-
-import pandas as pd
 
 from nictune.harness import folder
 from nictune.harness.errors import InputError
@@ -11,6 +11,7 @@ from nictune.harness.files import read_document, write_document
 from nictune.harness.plans import app_plans
 from nictune.harness.tables import read_measurements, read_trials
 from nictune.models.fit import Models, fit_models
+from nictune.models.lazy import pd
 from nictune.models.settings import Tuning
 from nictune.models.trials import derive_tuning
 

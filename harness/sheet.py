@@ -1,5 +1,7 @@
 """Reads a CSV file as people and spreadsheets save it."""
 
+from __future__ import annotations
+
 import csv
 import io
 import re
@@ -9,9 +11,9 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from nictune.harness.errors import InputError
+from nictune.models.lazy import pd
 
 SEPARATORS = ",;\t|"
 MAX_TITLE_LINES = 50
@@ -54,7 +56,7 @@ def _grouped(mark: str, decimal: str) -> str:
     return rf"[1-9]\d{{0,2}}(?:{re.escape(mark)}\d{{3}})+(?:{re.escape(decimal)}\d*)?"
 
 
-def _parse(cells: "pd.Series[str]", decimal: str) -> "pd.Series[float]":
+def _parse(cells: pd.Series[str], decimal: str) -> pd.Series[float]:
     """NaN for what is no number when `decimal` is the decimal mark."""
     other = "," if decimal == "." else "."
     grouped = cells.str.fullmatch(_grouped(other, decimal))
@@ -71,7 +73,7 @@ class Sheet:
     separator: str
     cells: pd.DataFrame
 
-    def refuse(self, wrong: "pd.Series[bool]", column: str, why: str) -> None:
+    def refuse(self, wrong: pd.Series[bool], column: str, why: str) -> None:
         """Raises for the first row that is `wrong`."""
         if wrong.any():
             line = wrong.idxmax()
@@ -84,7 +86,7 @@ class Sheet:
         cells = self.cells.get(column, pd.Series("", self.cells.index))
         self.cells[column] = cells.astype(object).replace("", value).astype("category")
 
-    def _plain_numbers(self, columns: list[str]) -> dict[str, "pd.Series[float]"] | None:
+    def _plain_numbers(self, columns: list[str]) -> dict[str, pd.Series[float]] | None:
         """The usual case, and much the fastest."""
         if self.separator != ",":
             return None
@@ -95,7 +97,7 @@ class Sheet:
 
     def _localized_numbers(
         self, columns: list[str], whole: Collection[str]
-    ) -> dict[str, "pd.Series[float]"]:
+    ) -> dict[str, pd.Series[float]]:
         """The decimal mark is the one with which more of the file makes sense."""
         spaced = r"(?<=\d)[\s'\u2019](?=\d{3}(?:\D|$))"
         texts = {c: self.cells[c].astype(str).str.replace(spaced, "", regex=True) for c in columns}
@@ -113,7 +115,7 @@ class Sheet:
                 self.refuse(differs, column, why)
         return readings[faults[1] < faults[0]]
 
-    def numbers(self, real: list[str], whole: list[str]) -> dict[str, "pd.Series[float]"]:
+    def numbers(self, real: list[str], whole: list[str]) -> dict[str, pd.Series[float]]:
         columns = real + whole
         found = self._plain_numbers(columns) or self._localized_numbers(columns, whole)
         for column, values in found.items():
@@ -128,7 +130,7 @@ def _untext(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and re.match(FORMULA, cell[1:]) else cell
 
 
-def _tidy(column: "pd.Series[str]") -> "pd.Series[str]":
+def _tidy(column: pd.Series[str]) -> pd.Series[str]:
     """Strips each distinct cell once, however many rows have it."""
     codes, distinct = pd.factorize(column.fillna(""))
     stripped = pd.Categorical([_untext(cell.strip()) for cell in distinct])

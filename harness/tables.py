@@ -1,17 +1,18 @@
 """measurements.csv and trials.csv."""
 
+from __future__ import annotations
+
 import csv
 import io
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from nictune.harness.errors import InputError
 from nictune.harness.files import MAX_FILE_BYTES, read_text, write_atomically
 from nictune.harness.sheet import MAX_CELLS, MAX_LINES, Sheet, as_text, read_sheet
 from nictune.models import table, trials
+from nictune.models.lazy import pd
 from nictune.models.settings import format_value
 
 MAX_VALUE = 1e15
@@ -31,7 +32,7 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, 
     write_atomically(path, text.getvalue())
 
 
-def _lower(column: "pd.Series[str]") -> "pd.Series[Any]":
+def _lower(column: pd.Series[str]) -> pd.Series[Any]:
     return column.str.lower().astype("category")
 
 

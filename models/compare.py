@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
+import scipy
 
 from nictune.models import regimes
 from nictune.models.curve import UNKNOWN_SPREAD, by_size, median_errors, medians_of
@@ -185,7 +185,7 @@ class Pair:
     def stretches(self, run: str, points: int, beyond: float) -> Iterator[Difference]:
         """Sizes in a row that differ by more than `beyond` one way, and clearly so together."""
         quantile = 1 - (1 - FAMILY_CONFIDENCE) / 2 / points
-        t = stdtrit(self.freedom or np.inf, quantile)
+        t = scipy.special.stdtrit(self.freedom or np.inf, quantile)
         signs = np.sign(self.gains) * (np.abs(self.gains) > max(beyond, DRIFT))
         for sign, stretch in groupby(range(len(signs)), key=lambda index: signs[index]):
             indices = list(stretch)

@@ -1,11 +1,12 @@
 """The geometry of the last cache, from the addresses that evict each other (FairNIC 4.3)."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator
 
-import pandas as pd
-
 from nictune.models.findings import Finding
+from nictune.models.lazy import pd
 from nictune.models.series import Subject
 from nictune.models.stats import Estimate
 from nictune.models.table import partition
@@ -15,13 +16,13 @@ NEAR_MEMORY = 0.75  # of its latency, which no cache's and no TLB's miss reaches
 MIN_UNCACHED_BYTES = 2**26
 
 
-def _medians(rows: pd.DataFrame, columns: list[str]) -> "pd.Series[float]":
+def _medians(rows: pd.DataFrame, columns: list[str]) -> pd.Series[float]:
     own = rows[rows["metric"] == "latency_p50_us"]
     places = [pd.to_numeric(own[name].astype(str), errors="coerce") for name in columns]
     return own.groupby(places)["value"].median()
 
 
-def _way_bytes(latencies: "pd.Series[float]", limit_us: float) -> tuple[int, int] | None:
+def _way_bytes(latencies: pd.Series[float], limit_us: float) -> tuple[int, int] | None:
     """With the ways that it seems to have. Lines miss once their sets hold fewer of them."""
     misses = [(int(size), int(lines)) for size, lines in latencies[latencies >= limit_us].index]
     widest, most = latencies.index.max()

@@ -1,10 +1,11 @@
 """The network's trouble counters: what rose during which measurements."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-import pandas as pd
-
+from nictune.models.lazy import pd
 from nictune.models.series import Subject
 from nictune.models.table import COUNTERS, partition
 

@@ -1,11 +1,13 @@
 """nictune's probes against perftest, on the same points in interleaved pairs."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 
 from nictune.models.findings import Finding
+from nictune.models.lazy import pd
 from nictune.models.series import Subject, most_alike
 from nictune.models.stats import CONFIDENCE, Estimate, paired_ratio
 from nictune.models.table import partition
@@ -21,7 +23,7 @@ class Crosscheck(Subject):
     pairs: int
 
 
-def _by_tool(rows: pd.DataFrame, tool: str) -> list[tuple[Subject, "pd.Series[float]"]]:
+def _by_tool(rows: pd.DataFrame, tool: str) -> list[tuple[Subject, pd.Series[float]]]:
     """The tool is left out of the conditions, so that a result is about both."""
     groups = partition(rows[rows["tool"] == tool], ["tool"])
     return [(Subject.of(c), group.groupby("rep")["value"].median()) for c, group in groups]

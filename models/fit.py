@@ -1,9 +1,10 @@
 """From measurements to models.json."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 from pydantic import BaseModel
 
 from nictune.models import conflicts, queueing
@@ -12,6 +13,7 @@ from nictune.models.counters import Rise, Rises, counted, find_rises
 from nictune.models.crosscheck import Crosscheck, crosscheck_findings, find_crosschecks
 from nictune.models.findings import Finding, path_findings
 from nictune.models.forwarding import headroom_findings, saturation_findings
+from nictune.models.lazy import pd
 from nictune.models.limits import Limit, find_limits
 from nictune.models.links import link_findings
 from nictune.models.memory import memory_findings

@@ -1,13 +1,15 @@
 """What the soc has to spare while it forwards at its peak rate (iPipe 2.2.2 and 3.2.3)."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
+import scipy
 from numpy.typing import NDArray
-from scipy.optimize import isotonic_regression
 
 from nictune.models.findings import Finding
+from nictune.models.lazy import pd
 from nictune.models.series import Subject
 from nictune.models.stats import Z90, Estimate, Floats, resampled_medians
 from nictune.models.table import partition, repeats_by
@@ -22,7 +24,7 @@ def _medians_and_resamples(repeats: list[Floats], rng: np.random.Generator) -> F
 
 def _headroom_and_cost_us(works_us: Floats, packet_times_us: Floats) -> tuple[float, float]:
     """A core's time for a packet is the greater of the link's interval and its cost plus work."""
-    times = isotonic_regression(packet_times_us).x
+    times = scipy.optimize.isotonic_regression(packet_times_us).x
     limit = times[0] / NEAR_PEAK
     over = int(np.searchsorted(times, limit, side="right"))
     if over == len(times):
@@ -52,7 +54,7 @@ def _first_at_peak(rates: Floats) -> NDArray[np.intp]:
     """For each row. The highest of many noisy rates is too high, so noise lowers the bar."""
     noise = np.median(np.log(rates).std(axis=0))
     share = min(NEAR_PEAK, np.exp(-Z90 * np.sqrt(2) * noise))
-    rising = np.array([isotonic_regression(row).x for row in rates])
+    rising = np.array([scipy.optimize.isotonic_regression(row).x for row in rates])
     return np.asarray(np.argmax(rising >= share * rising[:, -1:], axis=1))
 
 

@@ -1,13 +1,14 @@
 """What the measurements say about a path's links: rows with the probe `link`."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-import pandas as pd
-
 from nictune.models import pcie
 from nictune.models.findings import Finding
+from nictune.models.lazy import pd
 from nictune.models.series import Subject
 from nictune.models.stats import Estimate
 from nictune.models.table import partition

@@ -1,11 +1,13 @@
 """Cache levels, from the plateaus of latency over working set (iPipe Table 2)."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 
 from nictune.models.findings import Finding
+from nictune.models.lazy import pd
 from nictune.models.series import Subject
 from nictune.models.stats import Estimate, Floats, resampled_medians
 from nictune.models.table import partition, repeats_by

@@ -1,13 +1,15 @@
 """The probe `mtu`: a path's PCIe MTU, from unlabelled packet counters or else from its sawtooth."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import combinations_with_replacement
 
 import numpy as np
-import pandas as pd
 
 from nictune.models.findings import Finding
+from nictune.models.lazy import pd
 from nictune.models.mtu import MAX_CONTROL_PACKETS, MIN_TEETH
 from nictune.models.pcie import PAYLOADS, packets
 from nictune.models.series import INTERVAL, Subject, medians, sawtooth_mtu, times_by_curve

@@ -1,12 +1,14 @@
 """Which kinds of work are worth offloading: the soc's cores against the host's (iPipe 2.2.3)."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from nictune.models.findings import Finding
+from nictune.models.lazy import pd
 from nictune.models.series import Subject
 from nictune.models.stats import RESAMPLES, Z90, Estimate, Floats, resampled_medians
 from nictune.models.table import partition, repeats_by

@@ -1,15 +1,17 @@
 """A series is one operation on one path under one set of conditions, over sizes."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import BaseModel
 
 from nictune.models.collapse import find_collapse, find_vouched_collapse
 from nictune.models.curve import REPEATS_THAT_VOUCH, Curve, by_size, fit_curve, median_errors
+from nictune.models.lazy import pd
 from nictune.models.mtu import mtu_from_counts, mtu_from_sawtooth
 from nictune.models.stats import Estimate, Floats
 from nictune.models.table import PACKET_COUNT, RATES, Conditions
@@ -36,7 +38,7 @@ class Subject(BaseModel):
     disturbed: list[str] = []  # the network's trouble counters that rose meanwhile
 
     @classmethod
-    def of(cls, conditions: Conditions) -> "Subject":
+    def of(cls, conditions: Conditions) -> Subject:
         names = ("source", "probe", "path", "op")
         rest = {name: value for name, value in conditions.items() if name not in names}
         return cls(conditions=rest, **{name: str(conditions.get(name, "")) for name in names})

@@ -3,9 +3,9 @@
 from typing import Literal
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel
-from scipy.special import stdtrit
 
 Floats = NDArray[np.float64]
 Verdict = Literal["better", "same", "worse"]
@@ -58,7 +58,7 @@ def resampled_medians(samples: Floats, rng: np.random.Generator) -> Floats:
 def paired_ratio(ours: ArrayLike, theirs: ArrayLike, confidence: float) -> Estimate:
     """The geometric mean of ours / theirs over two or more pairs, with Student's interval."""
     logs = np.log(np.asarray(ours, dtype=float) / np.asarray(theirs, dtype=float))
-    t = stdtrit(len(logs) - 1, (1 + confidence) / 2)
+    t = scipy.special.stdtrit(len(logs) - 1, (1 + confidence) / 2)
     margin = t * logs.std(ddof=1) / np.sqrt(len(logs))
     return Estimate.of(*np.exp(np.clip(logs.mean() + np.array([0, -margin, margin]), -50, 50)))
 

@@ -1,13 +1,15 @@
 """The rate at one size over one knob: the doorbell's batch, the depth, or the address range."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
-from scipy.special import stdtrit
+import scipy
 
 from nictune.models.curve import MIN_SPREAD, UNKNOWN_SPREAD, median_errors, medians_of
 from nictune.models.findings import Finding
+from nictune.models.lazy import pd
 from nictune.models.rates import WORTHWHILE, Rate
 from nictune.models.series import Subject
 from nictune.models.stats import Estimate, Floats
@@ -24,7 +26,11 @@ class Sweep(Subject):
 
     def sigmas(self, sweeps: int = 1) -> float:
         """So many make a lead clear that was looked for at every place of so many sweeps."""
-        return float(stdtrit(self.freedom or np.inf, 1 - FALSE_LEAD / len(self.places) / sweeps))
+        return float(
+            scipy.special.stdtrit(
+                self.freedom or np.inf, 1 - FALSE_LEAD / len(self.places) / sweeps
+            )
+        )
 
     def rates(self) -> list[Rate]:
         return [Rate(*pair) for pair in zip(self.logs, self.spreads, strict=True)]

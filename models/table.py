@@ -1,12 +1,14 @@
 """The columns of measurements.csv, and ways to slice it."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from nictune.models.lazy import pd
 from nictune.models.stats import Floats
 
 COLUMNS = ("source", "probe", "path", "op", "size", "batch", "threads", "rep", "metric", "value")

@@ -1,13 +1,15 @@
 """Interference: what a flow keeps of its rate when another runs beside it (off-path paper 4.1)."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
-from scipy.special import stdtrit
+import scipy
 
 from nictune.models.curve import MIN_SPREAD, UNKNOWN_SPREAD
 from nictune.models.findings import Finding
+from nictune.models.lazy import pd
 from nictune.models.rates import Rate
 from nictune.models.series import INTERVAL, Subject, most_alike, times_by_curve
 from nictune.models.stats import CONFIDENCE, Z90, Estimate, Floats
@@ -41,7 +43,7 @@ def _typical(gbps: Floats) -> Rate:
     logs = np.log(gbps)
     if len(logs) < 2:
         return Rate(float(logs[0]), UNKNOWN_SPREAD)
-    widening = stdtrit(len(logs) - 1, (1 + CONFIDENCE) / 2) / Z90
+    widening = scipy.special.stdtrit(len(logs) - 1, (1 + CONFIDENCE) / 2) / Z90
     error = 1.2 * logs.std(ddof=1) / np.sqrt(len(logs))
     return Rate(float(np.median(logs)), max(float(widening * error), MIN_SPREAD))
 

@@ -1,11 +1,12 @@
 """Trials: an app runs with one setting changed at a time, and may revert or refine it."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import pandas as pd
-
 from nictune.models.fit import Models
+from nictune.models.lazy import pd
 from nictune.models.planning.mixes import plan_proposals
 from nictune.models.planning.schema import Plan
 from nictune.models.settings import SETTINGS, Choice, Tuning, Value, format_value

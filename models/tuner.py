@@ -1,14 +1,16 @@
 """From models to settings. A setting leaves its default only on evidence that outweighs noise."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import pandas as pd
 
 from nictune.models.carriers import dma_series
 from nictune.models.choices import Proposal, choose, proposal
 from nictune.models.fit import Models
 from nictune.models.isolation import isolation_proposals
+from nictune.models.lazy import pd
 from nictune.models.rates import Rate, envelope, rated_sizes, with_octaves
 from nictune.models.rdma_tuner import carrier_proposals, knob_proposals, replaces_core
 from nictune.models.series import INTERVAL, Series

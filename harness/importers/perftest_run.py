@@ -1,12 +1,13 @@
 """One perftest run, from its text or its JSON, as measurements."""
 
+from __future__ import annotations
+
 import re
 from dataclasses import dataclass, field
 
-import pandas as pd
-
 from nictune.harness.errors import InputError
 from nictune.harness.importers.result import Defaults
+from nictune.models.lazy import pd
 
 GBPS_PER_MIB_S = 2**20 * 8 / 1e9
 HALF_ROUND_TRIP_OPS = ("write", "send")
@@ -60,7 +61,7 @@ class Banner:
         if dimension and value:
             self.settings[dimension] = value if dimension == "device" else value.lower()
 
-    def is_unlike(self, other: "Banner") -> bool:
+    def is_unlike(self, other: Banner) -> bool:
         """Of another run, and not just its other end. A server's banner has no depth."""
         own, theirs = self.conditions(), other.conditions()
         return own != theirs if "depth" in own and "depth" in theirs else self.title != other.title

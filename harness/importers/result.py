@@ -1,8 +1,10 @@
 """What a reader found in one file."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 
-import pandas as pd
+from nictune.models.lazy import pd
 
 
 @dataclass(frozen=True)

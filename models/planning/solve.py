@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import linprog
+import scipy
 
 from nictune.models.stats import Floats
 
@@ -45,7 +45,7 @@ def in_turn(problem: Problem, costs: Sequence[Floats], most_mops: float | None =
     shares: Floats | None = None
     for cost in costs:
         objective = _normalized(cost * scale)
-        result = linprog(objective, A_ub=np.array(rows), b_ub=bounds, method="highs")
+        result = scipy.optimize.linprog(objective, A_ub=np.array(rows), b_ub=bounds, method="highs")
         if result.x is None or result.fun is None:
             break  # Rounding has left no room, and the answer so far stands.
         shares = np.maximum(result.x, 0)
