@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shlex
-import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
@@ -17,10 +16,11 @@ import ansible_runner
 
 from nictune.harness.paths import ROOT, plain_temp_dir
 from nictune.harness.ssh import close_master, is_local
+from nictune.harness.start_up import module_command
 
 # Exit statuses of a node that only followed another: it lost a peer, or its lease.
 SECONDARY_STATUSES = (3, 4)
-ANSIBLE_PLAYBOOK = (sys.executable, "-P", "-m", "ansible", "playbook")
+ANSIBLE_PLAYBOOK = (*module_command("ansible"), "playbook")
 FAILURE_EVENTS = ("runner_on_failed", "runner_item_on_failed", "runner_on_unreachable")
 OWN_PREFIXES = ("nictune_", "check_node")
 MAX_REASON_CHARACTERS = 250

@@ -24,6 +24,7 @@ from nictune.harness.errors import InputError, NictuneError, first_problem, say
 from nictune.harness.files import read_document, write_document
 from nictune.harness.folder import Request, RunFolder
 from nictune.harness.paths import ROOT
+from nictune.harness.start_up import module_command
 from nictune.harness.stopping import OWNER_VARIABLE, catching_stop_signals
 from nictune.harness.testbeds.choice import Choice, choose
 
@@ -130,8 +131,8 @@ def run_workflow(tune: Tune) -> None:
         f"{name}={json.dumps(v, ensure_ascii=False)}" for name, v in values.items() if v != ""
     ]
     # SIGINT is how we stop it, and a script's background jobs start with that signal ignored.
-    python = ["env", "--default-signal=INT", sys.executable, "-P"]
-    command = [*python, "-m", "snakemake", "tune", "--snakefile", SNAKEFILE]
+    program = ["env", "--default-signal=INT", *module_command("snakemake")]
+    command = [*program, "tune", "--snakefile", SNAKEFILE]
     log = tune.run.path / "journal" / "snakemake.log"
     with tune.claimed(), log.open("w") as chatter, catching_stop_signals() as caught:
         snakemake = subprocess.Popen(

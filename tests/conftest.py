@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import settings
 
-from nictune.harness.cli import shorten_start_up
+from nictune.harness.start_up import shorten_start_up
 
 shorten_start_up()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

@@ -3,6 +3,7 @@
 import shlex
 
 from nictune.harness.paper import request
+from nictune.harness.start_up import module_command
 
 JOURNAL = REPRODUCTION.journal()
 RUNS = list(REPRODUCTION.run_paths(JOURNAL))
@@ -10,7 +11,7 @@ RUNS = list(REPRODUCTION.run_paths(JOURNAL))
 
 def paper_step(*arguments):
     """A step's command. It speaks on standard output, apart from Snakemake's own log."""
-    words = [sys.executable, "-P", "-m", "nictune.harness.paper.steps", str(JOURNAL), *arguments]
+    words = [*module_command("nictune.harness.paper.steps"), str(JOURNAL), *arguments]
     return shlex.join(words).replace("{", "{{").replace("}", "}}") + " 2>&1"
 
 

@@ -2,12 +2,14 @@
 
 import shlex
 
+from nictune.harness.start_up import module_command
+
 REQUEST = TUNE.journal / folder.REQUEST
 
 
 def step(name):
     """A step's command. It speaks on standard output, apart from Snakemake's own log."""
-    words = [sys.executable, "-P", "-m", "nictune.harness.steps", name]
+    words = [*module_command("nictune.harness.steps"), name]
     words += [str(TUNE.journal), TUNE.request.model_dump_json()]
     return shlex.join(words).replace("{", "{{").replace("}", "}}") + " 2>&1"
 
