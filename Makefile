@@ -87,7 +87,7 @@ lint-text: setup-dev
 	ANSIBLE_ACTION_PLUGINS="$(CURDIR)/playbooks/action_plugins" \
 		ANSIBLE_ROLES_PATH="$(CURDIR)/playbooks/roles" \
 		ansible-lint --offline --profile production playbooks </dev/null
-	shellcheck .ci/run scripts/*.sh playbooks/roles/*/files/*.sh harness/*/files/*.sh
+	shellcheck .ci/run scripts/*.sh tests/*.sh playbooks/roles/*/files/*.sh harness/*/files/*.sh
 	@clang-format --dry-run --Werror $(C_FILES)
 
 lint-c: $(TIDY_JOBS)

@@ -11,6 +11,12 @@ from nictune.harness.testbeds.local import builds_dir
 RUNTIME = ROOT / "build" / "release" / "runtime"
 
 
+def reuse_the_tests_objects(monkeypatch):
+    """A node then builds and installs the packed sources as ever, but compiles none anew."""
+    monkeypatch.setenv("CC", str(Path(__file__).with_name("reusing_cc.sh")))
+    monkeypatch.setenv("REUSED_BUILD", str(RUNTIME.parent))
+
+
 def offer_the_tests_build(scratch):
     found = run_script("check", str(builds_dir()), pack_sources(scratch / "sources.tar"))
     folder = Path(json.loads(found)["build"], "bin")

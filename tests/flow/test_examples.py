@@ -7,9 +7,9 @@ from collections import Counter
 from dataclasses import replace
 
 import pytest
+from builds import reuse_the_tests_objects
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from flows import EXAMPLES, keeps_order, replay
-from nodes import TESTBED
 from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import Ether
 from simulations import card_testbed
@@ -18,6 +18,7 @@ from nictune.harness.flow.compiler import compile_file
 from nictune.harness.flow.parts import Device, Policy
 from nictune.harness.flow.plan import make_plan
 from nictune.harness.flow.space import Room, legal_plans
+from nictune.harness.testbeds.local import local_testbed
 
 CORES = {Device.NIC: 4, Device.CPU: 2}
 HEADER = b"\0\1\0\0"
@@ -89,11 +90,21 @@ def test_every_design_of_the_store_answers_alike(kv):
     )
 
 
-def test_real_processes_answer_alike_too(kv):
+@pytest.fixture
+def fresh_nodes(tmp_path, monkeypatch):
+    """They have no build yet, so the playbook makes one."""
+    reuse_the_tests_objects(monkeypatch)
+    with monkeypatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path))
+        return local_testbed()
+
+
+def test_real_processes_answer_alike_too(kv, fresh_nodes, tmp_path):
     requests, expected = kv_workload(2, 6000)
     plans = own_plans(kv, "kv_*.py")
-    results = replay(EXAMPLES / "kv_cpu.py", kv, plans, requests, TESTBED, **SMALL_STORE)
+    results = replay(EXAMPLES / "kv_cpu.py", kv, plans, requests, fresh_nodes, **SMALL_STORE)
     assert [answers for answers, _ in results] == [expected] * 5
+    assert list(tmp_path.glob("nictune/builds/*/bin/nictune-probe"))
 
 
 def test_a_flood_from_a_slow_reader_loses_nothing(kv):
