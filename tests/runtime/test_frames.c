@@ -2,6 +2,8 @@
 #include <arpa/inet.h>
 #include <stdlib.h>
 
+#include <rte_ethdev.h>
+
 #include <nictune/udp.h>
 
 #include "fabric/dpdk/frame.h"

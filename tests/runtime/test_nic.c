@@ -4,6 +4,7 @@
 
 #include <rte_bus.h>
 #include <rte_devargs.h>
+#include <rte_ethdev.h>
 
 #include <nictune/udp.h>
 

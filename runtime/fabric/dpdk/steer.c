@@ -1,3 +1,4 @@
+#include <rte_ethdev.h>
 #include <rte_thash.h>
 
 #include "steer.h"

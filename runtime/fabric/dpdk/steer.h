@@ -7,12 +7,14 @@
 #ifndef NICTUNE_FABRIC_DPDK_STEER_H
 #define NICTUNE_FABRIC_DPDK_STEER_H
 
-#include <rte_ethdev.h>
-
 #include <nictune/port.h>
 
 #define NT_STEER_MAX_ENTRIES 2048
 #define NT_STEER_MAX_QUEUES 16 /* the smallest table that a device is taken to have */
+
+/* Their header takes a second to parse, and most of the back end needs nothing from it. */
+struct rte_eth_conf;
+struct rte_eth_dev_info;
 
 /* Turns RSS on in `conf`. Returns NULL, or why this device cannot steer. */
 const char *nt_steer_configure(const struct rte_eth_dev_info *info, struct rte_eth_conf *conf);
