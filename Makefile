@@ -11,6 +11,8 @@ TIDY_JOBS = $(addprefix tidy/,$(C_SOURCES))
 # How far clang's analyzer follows each function. This is its default, which takes 7 minutes of a
 # core. `make test` has no time for that, so run `make lint` too after changing C code.
 ANALYZER_NODES = 225000
+# gold links in a fifth of the time, and a build has over fifty programs. It fails on Arm's sysroot.
+FAST_LINKER = $(if $(shell command -v ld.gold),-Dc_link_args=-fuse-ld=gold)
 SIDE_BY_SIDE = --jobs=$(shell nproc) --output-sync=target --no-print-directory
 
 .PHONY: tune test setup setup-dev builds setup-arm test-c test-arm test-python test-guest \
@@ -33,11 +35,12 @@ setup-dev:
 	@scripts/setup.sh --dev
 
 build/release/build.ninja: | setup-dev
-	meson setup build/release -Dtests=true -Dwerror=true
+	meson setup build/release -Dtests=true -Dwerror=true $(FAST_LINKER)
 
+# Compiling takes longer than all that runs sanitized. -g1 has the lines for a sanitizer's report.
 build/sanitized/build.ninja: | setup-dev
-	meson setup build/sanitized -Dtests=true -Dwerror=true -Dbuildtype=debugoptimized \
-		-Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all
+	meson setup build/sanitized -Dtests=true -Dwerror=true $(FAST_LINKER) -Doptimization=1 \
+		-Db_sanitize=address,undefined -Dc_args='-g1 -fno-sanitize-recover=all'
 
 builds: build/release/build.ninja build/sanitized/build.ninja
 	ninja -C build/release

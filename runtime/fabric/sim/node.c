@@ -110,7 +110,7 @@ static void count(struct nt_fabric *fabric, json_t *counters)
 {
 	const struct nt_sim *sim = sim_node_of(fabric)->sim;
 	uint64_t runtime_ns = sim_node_of(fabric)->runtime_ps / PS_PER_NS;
-	char name[32];
+	char name[40];
 
 	json_object_set_new(counters, "runtime_ns", json_integer((json_int_t)runtime_ns));
 	for (int i = 0; fabric->role == NT_SOC && sim->card.pcie.counters != 0 && i < 2; i++) {
