@@ -115,7 +115,7 @@ def test_no_read_is_older_than_an_acknowledged_write(address, client):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_pipeline_cut_anywhere_gets_its_answers_in_order(client, seed):
-    rng, model, requests, expected = random.Random(seed), {}, b"", b""
+    rng, model, requests, expected = random.Random(seed), {}, bytearray(), bytearray()
     for _ in range(1500):
         key, turn = b"k%d" % rng.randrange(8), rng.random()
         if turn < 0.2:
