@@ -487,8 +487,9 @@ def test_every_public_log_imports_with_its_spot_values(tmp_path):
         )[:1]
         assert summary.failed == ("FAILED" in source["what_it_measures"]), source["path"]
         assert bool(summary.added) != source["spot_values"].startswith("0 result"), source["path"]
-        for size, metric, value in spot_values(source["spot_values"]):
-            rows = read_measurements(tmp_path / str(number) / "measurements.csv")
+        spots = list(spot_values(source["spot_values"]))
+        rows = read_measurements(tmp_path / str(number) / "measurements.csv") if spots else None
+        for size, metric, value in spots:
             assert pytest.approx(value) in values(rows[rows["size"] == size], metric), source[
                 "path"
             ]
