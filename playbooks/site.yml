@@ -11,7 +11,8 @@
 #   check_node            optionally, what the role `check` has found before
 # Everything goes through `raw` and our `piped`, so nodes need no Python.
 - name: Run jobs on a testbed
-  hosts: all
+  # Using a filter here loads them all once, where each task's process would load them again.
+  hosts: "{{ 'all' | quote }}"
   any_errors_fatal: true
   roles:
     - role: check

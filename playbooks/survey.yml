@@ -1,7 +1,8 @@
 ---
 # Looks at every node, and goes on when one is lost. It changes nothing without nictune_install.
 - name: Survey the nodes
-  hosts: all
+  # Using a filter here loads them all once, where each task's process would load them again.
+  hosts: "{{ 'all' | quote }}"
   strategy: free # noqa: run-once[play]
   roles:
     - check
