@@ -43,7 +43,7 @@ MAX_SEED = 2**32 - 1
 class Request(BaseModel):
     """What a tune was asked for. Only the same request resumes it."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", defer_build=True)
 
     testbed: str = "local"
     card: str = ""

@@ -19,10 +19,11 @@ def _full_pci(address: Any) -> Any:
     return ("0000:" * (address.count(":") == 1) + address).lower()
 
 
+# Every command imports these, and few read an inventory, so their validators are built on demand.
 class Port(BaseModel):
     """A packet port, on exactly one of a PCI function, a scalable function or an interface."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     pci: str | None = Field(None, pattern=PCI_PATTERN)
     function: str | None = Field(None, pattern=r"^mlx5_core\.sf\.\d{1,6}$")
@@ -57,7 +58,9 @@ class Port(BaseModel):
 class Variables(BaseModel):
     """Each is written with `nictune_` before it. docs/inventories.md explains them."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True
+    )
 
     address: IPvAnyAddress
     gid_index: int | None = Field(None, ge=0, le=255)

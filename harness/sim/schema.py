@@ -49,7 +49,8 @@ ADDED_LATER = (
 
 
 class Part(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    # Only the whole is ever validated, and only by the commands that load a card.
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     @model_serializer(mode="wrap")
     def _without_unused_additions(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:

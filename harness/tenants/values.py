@@ -11,7 +11,7 @@ _UNITS = {"k": 1, "m": 2, "g": 3, "t": 4}
 
 
 class Entry(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 def _no_truth_value(value: Any) -> Any:

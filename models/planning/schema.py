@@ -67,7 +67,7 @@ def _require(what: str, name: object, known: Iterable[str]) -> None:
 
 
 class _Part(BaseModel):
-    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod
