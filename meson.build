@@ -12,6 +12,9 @@ add_project_arguments(
   '-Wno-unused-parameter',
   language: 'c',
 )
+if get_option('tests')
+  add_project_arguments('-isystem' + meson.current_source_dir() / 'tests/include', language: 'c')
+endif
 
 subdir('runtime')
 subdir('probes')
