@@ -11,7 +11,7 @@ TIDY_JOBS = $(addprefix tidy/,$(C_SOURCES))
 # How far clang's analyzer follows each function. This is its default, which takes 7 minutes of a
 # core. `make test` has no time for that, so run `make lint` too after changing C code.
 ANALYZER_NODES = 225000
-# gold links in a fifth of the time, and a build has over fifty programs. It fails on Arm's sysroot.
+# gold links in a fifth of the time, and a build has over fifty programs.
 FAST_LINKER = $(if $(shell command -v ld.gold),-Dc_link_args=-fuse-ld=gold)
 SIDE_BY_SIDE = --jobs=$(shell nproc) --output-sync=target --no-print-directory
 
@@ -55,7 +55,7 @@ build/arm/cross.ini: scripts/arm-sysroot.sh | setup-dev
 
 build/arm/build/build.ninja: build/arm/cross.ini
 	rm -rf build/arm/build
-	meson setup build/arm/build --cross-file $< -Dtests=true -Dwerror=true
+	meson setup build/arm/build --cross-file $< -Dtests=true -Dwerror=true $(FAST_LINKER)
 
 # A card's cores are Arm. On such a machine, test-c has already covered them.
 ifeq ($(shell uname -m),aarch64)

@@ -31,6 +31,8 @@ rm -rf "$work/apt"
 # An absolute link would lead out of the sysroot, to this machine's own libraries.
 find "$sysroot" -type l -lname '/*' -exec sh -c \
     'for link; do ln -sfn "$0$(readlink "$link")" "$link"; done' "$sysroot" {} +
+# So would a path in this linker script, which gold takes as it stands.
+sed -i 's,/usr/lib/aarch64-linux-gnu/,,' "$libraries/libbsd.so"
 
 cat >"$work/cross.ini" <<EOF
 [binaries]
