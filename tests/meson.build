@@ -98,6 +98,8 @@ foreach name, program : {'probe': probe, 'replicate': apps['replicate']}
   )
 endforeach
 
+# No test runs the planted bugs sanitized.
+plants_bugs = get_option('b_sanitize') == 'none'
 foreach name : ['analytics', 'capture', 'ipsec', 'rkv', 'txn']
   subdir('runtime/apps' / name)
 endforeach

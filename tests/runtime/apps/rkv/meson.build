@@ -17,13 +17,20 @@ rkv_with_bugs = static_library(
   c_args: '-DRKV_PLANTS_BUGS',
   link_with: kv_library,
   dependencies: runtime,
+  build_by_default: false,
+)
+rkv_simulation = static_library(
+  'rkv_simulation',
+  files('clients.c', 'simulate_rkv.c'),
+  include_directories: internal_headers,
+  dependencies: [runtime, cmocka],
 )
 foreach name, app : {'simulate_rkv': rkv_library, 'simulate_rkv_bugs': rkv_with_bugs}
   executable(
     name,
-    files('clients.c', 'simulate_rkv.c'),
-    include_directories: internal_headers,
+    objects: rkv_simulation.extract_all_objects(recursive: false),
     link_with: [support, rkv_history, app],
     dependencies: [runtime, cmocka],
+    build_by_default: plants_bugs or name == 'simulate_rkv',
   )
 endforeach

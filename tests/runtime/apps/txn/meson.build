@@ -9,6 +9,7 @@ txn_with_bugs = static_library(
   txn_protocol,
   c_args: '-DTXN_PLANTS_BUGS',
   dependencies: runtime,
+  build_by_default: false,
 )
 
 # The Python tests run these with a card, and test_log too.
@@ -19,6 +20,7 @@ foreach name, app : {'simulate_txn': [], 'simulate_txn_with_bugs': txn_with_bugs
     link_whole: app,
     link_with: [support, txn_library],
     dependencies: [runtime, cmocka],
+    build_by_default: plants_bugs or name == 'simulate_txn',
   )
 endforeach
 
