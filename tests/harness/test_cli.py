@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 import zipfile
 from html.parser import HTMLParser
 
@@ -49,6 +50,17 @@ def test_bad_arguments_get_one_line(tmp_path, arguments, words):
     (tmp_path / "file").touch()
     assert_refused(nictune(*arguments.split(), cwd=tmp_path), words)
     assert [path.name for path in tmp_path.iterdir()] == ["file"]
+
+
+def test_running_an_app_or_an_experiment_needs_no_slow_library():
+    code = """
+import sys
+from nictune.harness import cli
+from nictune.harness.apps import catalog, run
+from nictune.harness.paper import steps
+print(*{"matplotlib", "pandas", "scipy.optimize", "scipy.special"} & sys.modules.keys())
+"""
+    assert subprocess.check_output([sys.executable, "-P", "-c", code], text=True).split() == []
 
 
 def tuning(name="port.burst", value=8, **top):
