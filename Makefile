@@ -11,6 +11,8 @@ TIDY_JOBS = $(addprefix tidy/,$(C_SOURCES))
 # How far clang's analyzer follows each function. This is its default, which takes 7 minutes of a
 # core. `make test` has no time for that, so run `make lint` too after changing C code.
 ANALYZER_NODES = 225000
+# gold links in a fifth of the time, and a build has over fifty programs.
+FAST_LINKER = $(if $(shell command -v ld.gold),-Dc_link_args=-fuse-ld=gold)
 SIDE_BY_SIDE = --jobs=$(shell nproc) --output-sync=target --no-print-directory
 
 .PHONY: tune test setup setup-dev builds setup-arm test-c test-arm test-python test-guest \
@@ -33,11 +35,12 @@ setup-dev:
 	@scripts/setup.sh --dev
 
 build/release/build.ninja: | setup-dev
-	meson setup build/release -Dtests=true -Dwerror=true
+	meson setup build/release -Dtests=true -Dwerror=true $(FAST_LINKER)
 
+# Compiling takes longer than all that runs sanitized. -g1 has the lines for a sanitizer's report.
 build/sanitized/build.ninja: | setup-dev
-	meson setup build/sanitized -Dtests=true -Dwerror=true -Dbuildtype=debugoptimized \
-		-Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all
+	meson setup build/sanitized -Dtests=true -Dwerror=true $(FAST_LINKER) -Doptimization=1 \
+		-Db_sanitize=address,undefined -Dc_args='-g1 -fno-sanitize-recover=all'
 
 builds: build/release/build.ninja build/sanitized/build.ninja
 	ninja -C build/release
@@ -52,7 +55,7 @@ build/arm/cross.ini: scripts/arm-sysroot.sh | setup-dev
 
 build/arm/build/build.ninja: build/arm/cross.ini
 	rm -rf build/arm/build
-	meson setup build/arm/build --cross-file $< -Dtests=true -Dwerror=true
+	meson setup build/arm/build --cross-file $< -Dtests=true -Dwerror=true $(FAST_LINKER)
 
 # A card's cores are Arm. On such a machine, test-c has already covered them.
 ifeq ($(shell uname -m),aarch64)
@@ -87,7 +90,7 @@ lint-text: setup-dev
 	ANSIBLE_ACTION_PLUGINS="$(CURDIR)/playbooks/action_plugins" \
 		ANSIBLE_ROLES_PATH="$(CURDIR)/playbooks/roles" \
 		ansible-lint --offline --profile production playbooks </dev/null
-	shellcheck .ci/run scripts/*.sh playbooks/roles/*/files/*.sh harness/*/files/*.sh
+	shellcheck .ci/run scripts/*.sh tests/*.sh playbooks/roles/*/files/*.sh harness/*/files/*.sh
 	@clang-format --dry-run --Werror $(C_FILES)
 
 lint-c: $(TIDY_JOBS)
