@@ -1,9 +1,6 @@
 """The `nictune` command."""
 
-import atexit
-import gc
 import io
-import os
 import sys
 from collections.abc import Callable
 from importlib.metadata import version
@@ -14,8 +11,7 @@ from typer import Option
 
 from nictune.harness.commands import doctor, flow, logs, plan, pool, run, tuning
 from nictune.harness.errors import EXIT_INTERRUPTED, InputError, exit_on_error
-
-OBJECTS_PER_COLLECTION = 100_000
+from nictune.harness.start_up import shorten_start_up
 
 app = typer.Typer(
     help="Measure a SmartNIC, fit models, derive the runtime's settings and check them.",
@@ -52,15 +48,6 @@ def _root(
         print(f"nictune {version('nictune')}")
     elif context.invoked_subcommand is None:
         print(context.get_help())
-
-
-def shorten_start_up() -> None:
-    """Call this before NumPy is imported. It spares a short command a quarter of its time."""
-    # The matrices are small, and idle BLAS threads spin.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # The libraries' many objects are never garbage, yet each collection walks them.
-    gc.set_threshold(OBJECTS_PER_COLLECTION)
-    atexit.register(gc.freeze)
 
 
 def main() -> None:

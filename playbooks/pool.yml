@@ -9,7 +9,7 @@
 #   nictune_work_dir   a new private folder on disk, for building
 #   nictune_home, nictune_become   as in site.yml
 - name: Set up a pool's nodes
-  hosts: all
+  hosts: "{{ 'all' | quote }}" # As in site.yml.
   vars:
     run_build: "{{ check_node.build }}"
   pre_tasks:

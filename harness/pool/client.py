@@ -4,13 +4,13 @@ import json
 import os
 import socket
 import subprocess
-import sys
 import time
 from contextlib import closing
 from typing import Any
 
 from nictune.harness.errors import InputError, NictuneError
 from nictune.harness.pool.state import PoolFolder
+from nictune.harness.start_up import module_command
 
 SOCKET = "controller.socket"
 LOG = "controller.log"
@@ -32,7 +32,7 @@ def _connect(folder: PoolFolder) -> socket.socket | None:
 
 
 def _start(folder: PoolFolder) -> socket.socket:
-    command = [sys.executable, "-P", "-m", "nictune.harness.pool.controller", str(folder.path)]
+    command = [*module_command("nictune.harness.pool.controller"), str(folder.path)]
     with (folder.path / LOG).open("ab") as log:
         controller = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
