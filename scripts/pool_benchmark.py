@@ -73,10 +73,11 @@ def scale(pool: PoolFolder, most_gbps: float) -> None:
         began_s = time.monotonic()
         if whence == "the controller":
             ask(pool, "scale", name=APP, gbps=most_gbps)
-        else:
-            target = ["--target", format_gbps(most_gbps)]
-            subprocess.run([*command, *target], check=True, stdout=subprocess.DEVNULL)
-        times_ms[whence].append(ms_until_met(pool, began_s, most_gbps))
+            times_ms[whence].append(ms_until_met(pool, began_s, most_gbps))
+            continue
+        target = ["--target", format_gbps(most_gbps)]
+        with subprocess.Popen([*command, *target], stdout=subprocess.DEVNULL):
+            times_ms[whence].append(ms_until_met(pool, began_s, most_gbps))
     app = ask(pool, "status")["apps"][0]
     print(
         f"From {len(few)} cards to {len(cards_of(app))}, at {most_gbps:g} Gbit/s: {app['counts']}"
@@ -103,14 +104,16 @@ def fail(pool: PoolFolder, gbps: float) -> None:
 
 
 def read_states() -> None:
-    costs_ns: dict[int, list[float]] = {2**10: [], 2**16: []}
-    for states in [*costs_ns] * (REPEATS // 2):
+    costs_ns: dict[str, list[float]] = {}
+    for states in [2**10, 2**16] * REPEATS:
         options = Options(flows=states, size=64, seconds=1, threads=1)
         app = make_app(str(Path(__file__).with_name("state_reads.c")), options)
         card = (run_app(app, choose_each("local", None), Request()) or {})["metrics"]["soc"]
-        costs_ns[states].append(1e3 * card["read_busy_us"] / card["read_packets"] / READS)
-    for states, own in costs_ns.items():
-        report(f"A read among {states} states", own, "ns")
+        for way in ("single", "burst"):
+            cost_ns = 1e3 * card[f"{way}_busy_us"] / card[f"{way}_packets"] / READS
+            costs_ns.setdefault(f"A {way} read among {states} states", []).append(cost_ns)
+    for what, own in sorted(costs_ns.items()):
+        report(what, own, "ns")
 
 
 def place_many() -> None:

@@ -1,4 +1,4 @@
-/* For pool_benchmark.py: each packet reads READS of `flows` states at random, in one table. */
+/* For pool_benchmark.py: at each stage, a packet reads READS of `flows` states at random. */
 #include <nictune/pipeline.h>
 #include <nictune/rng.h>
 
@@ -19,16 +19,37 @@ static int init(struct nt_replica *self, struct nt_run *run, struct nt_queue_con
 	return reader ? 0 : -ENOMEM;
 }
 
-static unsigned read_some(struct nt_replica *self, struct nt_parcel *parcel)
+static void choose(struct nt_replica *self, uint64_t keys[READS])
 {
 	struct reader *reader = self->local;
-	unsigned missed = 0;
 
 	for (; reader->added < reader->states; reader->added++)
 		nt_state_add(self, &reader->added);
 	for (unsigned i = 0; i < READS; i++)
-		missed |= !nt_state_get(self,
-					&(uint64_t){nt_rng_below(&reader->rng, reader->states)});
+		keys[i] = nt_rng_below(&reader->rng, reader->states);
+}
+
+static unsigned read_singly(struct nt_replica *self, struct nt_parcel *parcel)
+{
+	uint64_t keys[READS];
+	unsigned missed = 0;
+
+	choose(self, keys);
+	for (unsigned i = 0; i < READS; i++)
+		missed |= !nt_state_get(self, &keys[i]);
+	return missed;
+}
+
+static unsigned read_burst(struct nt_replica *self, struct nt_parcel *parcel)
+{
+	uint64_t keys[READS];
+	const void *values[READS];
+	unsigned missed = 0;
+
+	choose(self, keys);
+	nt_state_get_burst(self, keys, READS, values);
+	for (unsigned i = 0; i < READS; i++)
+		missed |= !values[i];
 	return missed;
 }
 
@@ -39,7 +60,9 @@ static void steer_all_alike(const struct nt_parcel *parcel, struct nt_key *key)
 static int define(struct nt_run *run, struct nt_pipeline *out)
 {
 	*out = (struct nt_pipeline){
-		.stages = {{"read", init, read_some, .key_bytes = 8, .value_bytes = VALUE_BYTES}},
+		.stages = {{"single", init, read_singly, .key_bytes = 8,
+			    .value_bytes = VALUE_BYTES},
+			   {"burst", init, read_burst, .key_bytes = 8, .value_bytes = VALUE_BYTES}},
 		.verdicts = {[1] = "missed"},
 		.steer = steer_all_alike,
 	};

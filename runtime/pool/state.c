@@ -82,6 +82,22 @@ const void *nt_state_get(struct nt_replica *self, const void *key)
 	return reach(self, &at) ? value_in(self, table_get(&at, key)) : NULL;
 }
 
+void nt_state_get_burst(struct nt_replica *self, const void *keys, size_t count,
+			const void **values)
+{
+	size_t tally_bytes = pool_tally_bytes(((struct pool_replica *)self)->stage);
+	struct table_access at;
+
+	if (!reach(self, &at)) {
+		memset(values, 0, count * sizeof(*values));
+		return;
+	}
+	table_get_burst(&at, keys, count, values);
+	for (size_t i = 0; i < count; i++)
+		if (values[i])
+			values[i] = (const uint8_t *)values[i] + tally_bytes;
+}
+
 bool nt_state_remove(struct nt_replica *self, const void *key)
 {
 	struct table_access at;

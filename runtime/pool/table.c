@@ -7,6 +7,7 @@
 
 #define MIN_CAPACITY 4
 #define FIND_INSTRUCTIONS 60
+#define READS_AT_ONCE 16
 /* A read renews a state's time only so often, or each would have to be copied to the backup. */
 #define RENEWALS_PER_LIFESPAN 16
 
@@ -130,22 +131,53 @@ static bool claim(const struct table_access *at, const void *key, uint32_t *inde
 	return true;
 }
 
-static bool find(const struct table_access *at, const void *key, uint32_t *index)
+/* The table must have slots. */
+static struct table_slot *use(const struct table_access *at, const void *key, uint32_t hash)
 {
-	return at->table->capacity &&
-	       is_live(at, slot_at(at, *index = probe(at, key, hash_of(at, key))));
+	uint64_t lifespan_ns = at->shape->lifespan_ns;
+	uint32_t index = probe(at, key, hash);
+	struct table_slot *slot = slot_at(at, index);
+
+	if (!is_live(at, slot))
+		return NULL;
+	if (lifespan_ns && age_ns(at, slot) > lifespan_ns / RENEWALS_PER_LIFESPAN)
+		change(at, index)->used_ns = at->now_ns;
+	return slot;
 }
 
 struct table_slot *table_get(const struct table_access *at, const void *key)
 {
-	uint64_t lifespan_ns = at->shape->lifespan_ns;
-	uint32_t index;
+	return at->table->capacity ? use(at, key, hash_of(at, key)) : NULL;
+}
 
-	if (!find(at, key, &index))
-		return NULL;
-	if (lifespan_ns && age_ns(at, slot_at(at, index)) > lifespan_ns / RENEWALS_PER_LIFESPAN)
-		change(at, index)->used_ns = at->now_ns;
-	return slot_at(at, index);
+/* Asks for the key's first slot and the one after, where most searches end. */
+static uint32_t hash_and_prefetch(const struct table_access *at, const void *key)
+{
+	uint32_t hash = hash_of(at, key), mask = at->table->capacity - 1;
+
+	__builtin_prefetch(slot_at(at, hash & mask));
+	__builtin_prefetch(slot_at(at, hash & mask) + 1);
+	__builtin_prefetch(slot_at(at, (hash + 1) & mask) + 1);
+	return hash;
+}
+
+void table_get_burst(const struct table_access *at, const uint8_t *keys, size_t count,
+		     const void **values)
+{
+	size_t key_bytes = at->shape->key_bytes;
+	uint32_t hashes[READS_AT_ONCE] = {0};
+
+	memset(values, 0, count * sizeof(*values));
+	for (size_t ahead = 0; at->table->capacity && ahead < count + READS_AT_ONCE; ahead++) {
+		uint32_t *hash = &hashes[ahead % READS_AT_ONCE];
+		size_t due = ahead - READS_AT_ONCE;
+		const struct table_slot *slot;
+
+		if (ahead >= READS_AT_ONCE && (slot = use(at, keys + due * key_bytes, *hash)))
+			values[due] = table_value(at->shape, slot);
+		if (ahead < count)
+			*hash = hash_and_prefetch(at, keys + ahead * key_bytes);
+	}
 }
 
 struct table_slot *table_add(const struct table_access *at, const void *key)
@@ -167,9 +199,12 @@ struct table_slot *table_add(const struct table_access *at, const void *key)
 
 bool table_remove(const struct table_access *at, const void *key)
 {
-	uint32_t index;
+	if (!at->table->capacity)
+		return false;
 
-	if (!find(at, key, &index))
+	uint32_t index = probe(at, key, hash_of(at, key));
+
+	if (!is_live(at, slot_at(at, index)))
 		return false;
 	change(at, index)->is_removed = true;
 	return true;

@@ -49,6 +49,11 @@ static inline void *table_value(const struct table_shape *shape, const struct ta
 /* Both count as a use, and give NULL for none. The second also counts as a change. */
 struct table_slot *table_get(const struct table_access *at, const void *key);
 struct table_slot *table_add(const struct table_access *at, const void *key);
+
+/* As table_get() for each key, but gives their values. */
+void table_get_burst(const struct table_access *at, const uint8_t *keys, size_t count,
+		     const void **values);
+
 bool table_remove(const struct table_access *at, const void *key);
 void table_clear(const struct table_access *at);
 

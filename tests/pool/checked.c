@@ -54,6 +54,22 @@ static unsigned on_flow(struct nt_replica *self, struct nt_parcel *parcel,
 	return NT_PASS;
 }
 
+/* Of the next turn and those before it, some are absent and some removed. */
+static bool reads_alike(struct nt_replica *self, struct item own)
+{
+	struct item keys[20] = {{0}};
+	const void *values[20];
+	size_t count = own.turn % 21;
+
+	for (size_t i = 0; i < count; i++)
+		keys[i] = (struct item){own.flow, own.turn + 1 - i};
+	nt_state_get_burst(self, keys, count, values);
+	for (size_t i = 0; i < count; i++)
+		if (values[i] != nt_state_get(self, &keys[i]))
+			return false;
+	return true;
+}
+
 static void churn(struct nt_replica *self, struct nt_parcel *parcel)
 {
 	const struct conf *conf = self->arg;
@@ -63,6 +79,8 @@ static void churn(struct nt_replica *self, struct nt_parcel *parcel)
 		remark(parcel, OUT_OF_ORDER);
 	if (own.turn >= conf->kept && !nt_state_remove(self, &old))
 		remark(parcel, GAP);
+	if (own.turn % 16 == 3 && !reads_alike(self, own))
+		remark(parcel, WRONG_RESULT);
 }
 
 static int init_scan(struct nt_replica *self, struct nt_run *run, struct nt_queue_conf *conf)

@@ -169,6 +169,10 @@ int nt_state_set(struct nt_replica *self, const void *key, const void *value);
 const void *nt_state_get(struct nt_replica *self, const void *key);
 bool nt_state_remove(struct nt_replica *self, const void *key);
 
+/* nt_state_get() for an array of keys. Their cache misses overlap, which suits large tables. */
+void nt_state_get_burst(struct nt_replica *self, const void *keys, size_t count,
+			const void **values);
+
 /* Those that move with this packet's steering key. `visit` only reads. */
 void nt_state_traverse(struct nt_replica *self,
 		       void (*visit)(void *arg, const struct nt_state *state), void *arg);
