@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -223,6 +224,7 @@ class Controller:
 
 
 async def _main(folder: PoolFolder) -> None:
+    import_module("scipy.optimize")  # now, or the first new target would wait for it
     controller = Controller(folder)
     os.chdir(folder.private)  # a socket's path must be short
     server = await asyncio.start_unix_server(controller.talk, SOCKET, limit=2**24)

@@ -5,8 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.optimize import Bounds, LinearConstraint, milp
-from scipy.sparse import coo_array
+import scipy
 
 from nictune.models.pool.problem import Counts, Demand, Problem
 
@@ -36,13 +35,15 @@ class _Program:
     def solve(self, limit_s: float) -> tuple[list[int] | None, bool]:
         cells = [(n, v, c) for n, (terms, _, _) in enumerate(self.rows) for v, c in terms.items()]
         rows, columns, values = zip(*cells, strict=True)
-        matrix = coo_array((values, (rows, columns)), (len(self.rows), len(self.prices)))
+        matrix = scipy.sparse.coo_array(
+            (values, (rows, columns)), (len(self.rows), len(self.prices))
+        )
         _, least, most = zip(*self.rows, strict=True)
-        found = milp(
+        found = scipy.optimize.milp(
             self.prices,
             integrality=np.array(self.wholes, int),
-            bounds=Bounds(0.0, np.array(self.ceilings, float)),
-            constraints=LinearConstraint(matrix, least, most),
+            bounds=scipy.optimize.Bounds(0.0, np.array(self.ceilings, float)),
+            constraints=scipy.optimize.LinearConstraint(matrix, least, most),
             options={"time_limit": limit_s, "mip_rel_gap": GAP},
         )
         wholes = None if found.x is None else [round(value) for value in found.x]
