@@ -139,8 +139,14 @@ class Playbook:
             cancel_callback=lambda: self._cancelled,
             quiet=True,
         )
-        self._thread: threading.Thread = started[0]
         self._runner = started[1]
+        self._ended = threading.Event()
+        threading.Thread(target=self._join, args=(started[0],), daemon=True).start()
+
+    def _join(self, thread: threading.Thread) -> None:
+        """Not in the main thread: a join that Ctrl-C interrupts marks its thread as ended."""
+        thread.join()
+        self._ended.set()
 
     def _on_event(self, event: dict[str, Any]) -> bool:
         data = event.get("event_data", {})
@@ -156,8 +162,7 @@ class Playbook:
 
     def wait(self, timeout_s: float) -> bool:
         """Whether it has ended."""
-        self._thread.join(timeout_s)
-        return not self._thread.is_alive()
+        return self._ended.wait(timeout_s)
 
     def is_doomed(self) -> bool:
         """A node has failed by itself, so the others need not wait for it."""
