@@ -118,7 +118,7 @@ static int open_actor(struct nt_run *run, struct actor *actor)
 	struct heap *heap = &actor->heap;
 	unsigned contexts = def->concurrent ? actor->side->worker_count : 1;
 
-	heap->memory = nt_run_alloc(run, NT_MEMORY_SPARSE, heap->bytes);
+	heap->memory = def->memory ? def->memory : nt_run_alloc(run, NT_MEMORY_SPARSE, heap->bytes);
 	actor->contexts = nt_run_alloc(run, NT_MEMORY_PLAIN, contexts * sizeof(struct context));
 	if (def->movable)
 		heap->changed = nt_run_alloc(run, NT_MEMORY_PLAIN,

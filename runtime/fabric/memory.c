@@ -109,7 +109,7 @@ void nt_memory_free(struct nt_fabric *fabric, enum nt_memory_kind kind, void *da
 	fabric->backend->allocators[kind]->free(data, len);
 }
 
-static const char *offer_name(char text[NT_OFFER_NAME_BYTES], const char *name)
+const char *nt_region_offer_name(char text[NT_OFFER_NAME_BYTES], const char *name)
 {
 	snprintf(text, NT_OFFER_NAME_BYTES, "region %s", name);
 	return text;
@@ -131,7 +131,7 @@ int nt_region_export(struct nt_fabric *fabric, const char *name, size_t len, str
 	json_t *offer = json_pack("{s:I, s:I}", "address", (json_int_t)(uintptr_t)out->base, "len",
 				  (json_int_t)len);
 
-	nt_offer(fabric, offer_name(text, name), offer);
+	nt_offer(fabric, nt_region_offer_name(text, name), offer);
 	err = attach(fabric, out->base, len, offer);
 	if (err)
 		nt_region_close(fabric, out);
@@ -142,7 +142,7 @@ bool nt_region_is_offered(const struct nt_fabric *fabric, const char *name)
 {
 	char text[NT_OFFER_NAME_BYTES];
 
-	return nt_offered(fabric, offer_name(text, name));
+	return nt_offered(fabric, nt_region_offer_name(text, name));
 }
 
 static int import_all(struct nt_fabric *fabric, json_t *offer, struct nt_region *region)
@@ -163,7 +163,7 @@ static int import_all(struct nt_fabric *fabric, json_t *offer, struct nt_region 
 int nt_region_import(struct nt_fabric *fabric, const char *name, size_t len, struct nt_region *out)
 {
 	char text[NT_OFFER_NAME_BYTES];
-	json_t *offer = nt_offered(fabric, offer_name(text, name));
+	json_t *offer = nt_offered(fabric, nt_region_offer_name(text, name));
 	json_int_t address = 0, offered_len = 0;
 
 	*out = (struct nt_region){.len = len};

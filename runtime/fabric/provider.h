@@ -58,6 +58,14 @@ int nt_fabric_complete(struct nt_fabric *fabric, json_t *conf, struct nt_error *
 
 #define NT_OFFER_NAME_BYTES 128
 const char *nt_conn_offer_name(char text[NT_OFFER_NAME_BYTES], const char *name, bool accepts);
+const char *nt_region_offer_name(char text[NT_OFFER_NAME_BYTES], const char *name);
+
+/* Where a connection's break is told. */
+static inline struct nt_error *nt_conn_error(struct nt_fabric *fabric,
+					     const struct nt_conn_conf *conf)
+{
+	return conf->error ? conf->error : &fabric->error;
+}
 
 /*
  * A completion costs the card a DMA, and covers all the requests before it. So only the last of a

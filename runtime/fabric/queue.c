@@ -69,6 +69,19 @@ int nt_queue_open(struct nt_fabric *fabric, const struct nt_queue_conf *conf, st
 	return 0;
 }
 
+static const struct nt_provider *provider_of_conns(const struct nt_fabric *fabric)
+{
+	for (int id = 0; id < NT_PROVIDERS; id++)
+		if (fabric->providers->open[id] && fabric->providers->open[id]->conn_open)
+			return fabric->providers->open[id];
+	return NULL;
+}
+
+bool nt_has_conns(const struct nt_fabric *fabric)
+{
+	return provider_of_conns(fabric);
+}
+
 int nt_conn_open(struct nt_fabric *fabric, const struct nt_conn_conf *conf, struct nt_conn **out)
 {
 	if (!conf->depth || conf->depth > NT_QUEUE_DEPTH || conf->receives > NT_QUEUE_DEPTH ||
@@ -76,13 +89,8 @@ int nt_conn_open(struct nt_fabric *fabric, const struct nt_conn_conf *conf, stru
 		return nt_fail(&fabric->error, -EINVAL,
 			       "a connection needs a doorbell batch, and a depth of 1 to %d",
 			       NT_QUEUE_DEPTH);
-	for (int id = 0; id < NT_PROVIDERS; id++) {
-		const struct nt_provider *provider = fabric->providers->open[id];
-
-		if (provider && provider->conn_open)
-			return provider->conn_open(fabric, conf, out);
-	}
-	return nt_fail(&fabric->error, -ENODEV, "there is no RDMA device");
+	return nt_has_conns(fabric) ? provider_of_conns(fabric)->conn_open(fabric, conf, out)
+				    : nt_fail(&fabric->error, -ENODEV, "there is no RDMA device");
 }
 
 static bool is_in_region(const struct nt_queue *queue, const struct nt_op *op)

@@ -41,6 +41,10 @@ struct pool_app {
 	struct pool_replica *replicas[NT_MAX_CORES + 1][NT_MAX_STAGES]; /* by core, or NULL */
 	struct pool_replica *listed[NT_MAX_ACTORS];
 	unsigned replica_count, orchestrator_id;
+	struct pool_peeks *peeks; /* NULL without a shared stage */
+	struct {
+		uint64_t direct, one_sided, asked; /* on this card, on another, and of the entry */
+	} fetches;
 	uint64_t cut_ns, heal_ns; /* a job may take it off the network, between these times */
 
 	/* The entry's. */

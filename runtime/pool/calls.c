@@ -1,6 +1,7 @@
 /* Calls to an engine, and fetches of another lane's states. Packets leave as they came. */
 #include <string.h>
 
+#include "peek.h"
 #include "replica.h"
 
 #define OUTPUT_BYTES NT_ROUND_UP(NT_ACCEL_ROOM(NT_PARCEL_BYTES), 64)
@@ -140,10 +141,13 @@ void calls_answer(struct pool_replica *replica, const struct pool_parcel *answer
 
 	if (serial < replica->finished || serial >= replica->called || !call->deadline_ns)
 		return;
-	memcpy(call->output, answer->body.data, answer->body.len);
-	call->result = answer->label.flags & POOL_MORE
-			       ? (struct nt_result){0, call->output, answer->body.len}
-			       : (struct nt_result){.status = -ENOENT};
+	call->result = (struct nt_result){.status = -ENOENT};
+	if (answer->label.flags & POOL_MORE && answer->body.len >= sizeof(struct pool_answer)) {
+		call->result = (struct nt_result){
+			0, call->output, answer->body.len - (uint32_t)sizeof(struct pool_answer)};
+		memcpy(call->output, ((const struct pool_answer *)answer->body.data)->value,
+		       call->result.len);
+	}
 	call->deadline_ns = 0;
 }
 
@@ -159,6 +163,7 @@ static void finish(struct pool_replica *replica, struct call *call)
 	if ((op || call->is_fetch) && !parcel->label.verdict && replica_admits(replica, parcel))
 		parcel->label.verdict = as_verdict(
 			replica->stage->on_result(&replica->self, &parcel->body, &call->result));
+	replica_seal(replica, parcel);
 	replica->self.scratch = NULL;
 	pool_queue_add(&replica->done, parcel);
 }

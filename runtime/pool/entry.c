@@ -31,8 +31,10 @@ static void direct_question(struct pool_entry *entry, struct pool_parcel *parcel
 	bool exists = lane->is_used && label->route[0].stage < entry->app->stage_count &&
 		      is_up(entry, owner.card);
 
+	label->epoch = entry->clock;
 	label->hops = 2;
 	label->hop = !exists;
+	parcel->body.len = exists ? parcel->body.len : 0;
 	label->route[0].card = exists ? owner.card : 0;
 	label->route[0].core = exists ? owner.core : 0;
 	wire_put(&entry->app->wire, label->route[label->hop].card, parcel);

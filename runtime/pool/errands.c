@@ -1,6 +1,7 @@
 /* What a replica does with its states on the entry's behalf. */
 #include <string.h>
 
+#include "peek.h"
 #include "replica.h"
 
 #define SLOT_INSTRUCTIONS 20
@@ -67,18 +68,55 @@ static void fold(struct pool_replica *replica, const struct table_access *at, vo
 	}
 }
 
-/* The parcel has the key, and gets the value. POOL_MORE says that there is one. */
+void pool_answer(const struct pool_app *app, struct pool_parcel *parcel,
+		 const struct table_slot *slot, struct table_view view)
+{
+	struct pool_answer *answer = (struct pool_answer *)parcel->body.data;
+	unsigned stage = parcel->label.route[0].stage;
+	size_t len = slot ? app->pipeline.stages[stage].value_bytes : 0;
+
+	if (slot)
+		memmove(answer->value, pool_state_in(app, stage, slot).value, len);
+	answer->view = view;
+	parcel->label.flags = slot ? POOL_MORE : 0;
+	parcel->body.len = (uint32_t)(sizeof(*answer) + len);
+}
+
+/* Errands overtake questions, so the lane may have left since the entry sent this one here. */
 static void answer(struct pool_replica *replica, const struct table_access *at,
 		   struct pool_parcel *parcel)
 {
-	const struct table_slot *slot = table_get(at, parcel->body.data);
+	const struct pool_app *app = replica->app;
+	struct table_view view = {0};
 
-	parcel->label.flags = slot ? POOL_MORE : 0;
-	parcel->body.len = slot ? (uint32_t)replica->stage->value_bytes : 0;
-	if (slot)
-		memcpy(parcel->body.data,
-		       pool_state_in(replica->app, replica->place.stage, slot).value,
-		       parcel->body.len);
+	if (parcel->label.epoch < replica->shelves[parcel->label.lane].moved_serial) {
+		parcel->label.flags = POOL_AGAIN;
+		return;
+	}
+	/* No two replicas share memory, so a showing is new if it is for this life and replica. */
+	if (replica->stage->is_shared && replica->place.core != POOL_SPARE)
+		view = table_show(at, app->peeks->ties.region.base,
+				  app->wire.life + ++replica->showings);
+	pool_answer(app, parcel, table_get(at, parcel->body.data), view);
+}
+
+static void obey(struct pool_replica *replica, const struct table_access *at,
+		 struct pool_parcel *parcel)
+{
+	const struct pool_label *label = &parcel->label;
+
+	if (label->kind == POOL_CLEAR || (label->kind == POOL_COPY && label->flags & POOL_ADOPTS)) {
+		replica->shelves[label->lane].moved_serial = label->serial;
+		table_hide(at);
+	}
+	if (label->kind == POOL_COPY)
+		(label->hop == 0 ? copy_out : copy_in)(at, parcel);
+	else if (label->kind == POOL_CLEAR)
+		table_clear(at);
+	else if (label->kind == POOL_LIST)
+		fill(at, parcel);
+	else if (replica->stage->computation.fold)
+		fold(replica, at, parcel->body.data);
 }
 
 void replica_run_errand(struct pool_replica *replica, struct pool_parcel *parcel)
@@ -93,16 +131,6 @@ void replica_run_errand(struct pool_replica *replica, struct pool_parcel *parcel
 		parcel->body.len = 0;
 	else if (label->kind == POOL_QUESTION)
 		answer(replica, &at, parcel);
-	else if (!replica_admits(replica, parcel))
-		return;
-	else if (label->kind == POOL_COPY && label->hop == 0)
-		copy_out(&at, parcel);
-	else if (label->kind == POOL_COPY)
-		copy_in(&at, parcel);
-	else if (label->kind == POOL_CLEAR)
-		table_clear(&at);
-	else if (label->kind == POOL_LIST)
-		fill(&at, parcel);
-	else if (replica->stage->computation.fold)
-		fold(replica, &at, parcel->body.data);
+	else if (replica_admits(replica, parcel))
+		obey(replica, &at, parcel);
 }

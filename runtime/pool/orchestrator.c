@@ -3,9 +3,31 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "peek.h"
 #include "replica.h"
 
 #define ROUTE_INSTRUCTIONS 30
+
+/* Returns whether it has done with the parcel. */
+static bool intercept(struct pool_app *app, struct pool_parcel *parcel)
+{
+	struct pool_label *label = &parcel->label;
+
+	if (label->kind == POOL_OFFER && app->peeks) {
+		tie_hear(&app->peeks->ties, parcel);
+		return true;
+	}
+	if (label->kind == POOL_OFFER || label->hop == 2) {
+		pool_stock_return(&app->wire.stock, parcel);
+		return true;
+	}
+	app->fetches.asked += !label->hops;
+	if (label->flags & POOL_AGAIN)
+		label->flags = label->hop = label->hops = 0;
+	if (label->hop == 1 && label->route[1].card == app->wire.self)
+		peeks_learn(app, parcel);
+	return false;
+}
 
 static int route(struct pool_app *app, struct pool_parcel *parcel)
 {
@@ -13,10 +35,8 @@ static int route(struct pool_app *app, struct pool_parcel *parcel)
 	struct wire *wire = &app->wire;
 
 	nt_work(wire->fabric, NT_WORK_INSTRUCTIONS, ROUTE_INSTRUCTIONS);
-	if (label->hop == label->hops && label->hops && label->kind == POOL_QUESTION) {
-		pool_stock_return(&wire->stock, parcel);
+	if ((label->kind == POOL_QUESTION || label->kind == POOL_OFFER) && intercept(app, parcel))
 		return 0;
-	}
 	if (label->hop == label->hops || label->route[label->hop].card != wire->self) {
 		wire_put(wire,
 			 label->hop < label->hops ? label->route[label->hop].card : app->cards,
@@ -63,6 +83,7 @@ static int carry(struct pool_app *app, uint64_t now_ns)
 	for (const struct pool_parcel *one = parcels.first; one; one = one->next)
 		arrived++;
 	collect(app, &parcels);
+	peeks_poll(app, &parcels);
 	progress |= parcels.first != NULL;
 	for (struct pool_parcel *parcel; !err && (parcel = pool_queue_take(&parcels));)
 		err = route(app, parcel);
@@ -89,12 +110,13 @@ static int poll_card(struct nt_actor *self)
 	return err < 0 ? err : carry(app, self->now_ns);
 }
 
-/* The entry finds the state's replica. Without a parcel, the question times out. */
+/* Without a parcel, the question times out. */
 static int on_question(struct nt_actor *self, const struct nt_message *message)
 {
 	struct pool_app *app = (struct pool_app *)self->arg;
 	const struct question *question = (const struct question *)message->data;
 	struct pool_parcel *parcel = pool_stock_take(&app->wire.stock);
+	struct pool_queue ready = {0};
 
 	if (!parcel)
 		return 0;
@@ -104,11 +126,15 @@ static int on_question(struct nt_actor *self, const struct nt_message *message)
 					    .kind = POOL_QUESTION,
 					    .route = {{.stage = question->stage}, question->asker}};
 	parcel->body.time_ns = question->time_ns;
+	parcel->body.meta[0] = self->now_ns; /* from when its answer's view lasts */
 	parcel->body.len = sizeof(question->key);
 	memcpy(parcel->body.data, &question->key, sizeof(question->key));
-	wire_put(&app->wire, app->cards, parcel);
+	peek(app, parcel, self->now_ns, &ready);
+
+	int err = ready.first ? route(app, parcel) : 0;
+
 	wire_flush(&app->wire);
-	return 0;
+	return err;
 }
 
 static void report_meter(struct nt_run *run, const char *owner, const struct pool_meter *meter)
@@ -127,6 +153,9 @@ static int report(struct nt_actor *self, struct nt_run *run)
 
 	report_meter(run, "orchestrator", &app->meter);
 	nt_run_metric(run, "resent", (double)app->wire.resent);
+	nt_run_metric(run, "direct_fetches", (double)app->fetches.direct);
+	nt_run_metric(run, "one_sided_fetches", (double)app->fetches.one_sided);
+	nt_run_metric(run, "asked_fetches", (double)app->fetches.asked);
 	for (unsigned i = 0; i < app->replica_count; i++) {
 		const struct pool_replica *replica = app->listed[i];
 

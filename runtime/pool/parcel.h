@@ -26,6 +26,7 @@
 enum pool_kind {
 	POOL_DATA,
 	POOL_QUESTION, /* to the entry, then to a state's replica, and back to the one that asks */
+	POOL_OFFER,    /* from the second hop's card to the first's, for a connection (tie.h) */
 	/* The entry's errands, of which a lane has one at a time. */
 	POOL_COPY, /* changed states, from the first hop to any second */
 	POOL_CLEAR,
@@ -41,13 +42,15 @@ enum pool_kind {
 #define POOL_ADOPTS 2U /* the target becomes the owner, and must in turn copy them on */
 #define POOL_MORE 4U   /* another page follows */
 #define POOL_FULL 8U   /* the target had no room for some of a page */
+#define POOL_AGAIN 16U /* a question came after its lane had left, and goes back to the entry */
 
 struct pool_hop {
 	uint8_t card, core, stage;
 };
 
 struct pool_label {
-	/* A replica that has seen a later one of the lane, or a later errand, drops the parcel. */
+	/* A replica that has seen a later one of the lane, or a later errand, drops the parcel. A
+	 * question has the entry's clock instead. */
 	uint64_t epoch;
 	uint64_t serial; /* of a packet in its lane, of an errand, or of a replica's question */
 	uint32_t ticket; /* the entry's */

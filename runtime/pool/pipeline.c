@@ -34,8 +34,8 @@ static const char *flaw_of(const struct nt_stage *stage, unsigned count)
 		return "needs a window of 1 to 16 whole slides";
 	if (stage->on_socket && (count > 1 || stage->extract || stage->key_bytes))
 		return "has `on_socket`, so it must be the only one, and have no keys of its own";
-	if ((stage->describe || computation->fold) && !pool_has_states(stage))
-		return "has no states to describe or to compute on";
+	if ((stage->describe || computation->fold || stage->is_shared) && !pool_has_states(stage))
+		return "has no states to describe, to compute on or to share";
 	return !computation->fold != !computation->describe
 		       ? "needs both `fold` and `describe` for its computation"
 		       : NULL;
@@ -54,7 +54,7 @@ static int complete(struct pool_app *app, struct nt_run *run, unsigned index)
 		return nt_fail(run->error, -EINVAL, "stage %u %s", index + 1, flaw);
 	app->shapes[index] = table_shape_of(stage->on_socket ? sizeof(uint64_t) : stage->key_bytes,
 					    pool_tally_bytes(stage) + stage->value_bytes,
-					    stage->lifespan_ns, ~app->seed);
+					    stage->is_shared, stage->lifespan_ns, ~app->seed);
 	app->extra_ns[index] = (uint64_t)NT_MAX(json_number_value(extra), 0);
 	return 0;
 }

@@ -9,6 +9,7 @@
 #include "../node/run.h"
 #include "door.h"
 #include "entry.h"
+#include "peek.h"
 #include "replica.h"
 
 #define DEFAULT_STATE_MIB 256
@@ -108,7 +109,9 @@ static int prepare_card(struct nt_run *run, struct cast *cast, struct pool_app *
 		for (unsigned stage = 0; !err && stage < app->stage_count; stage++)
 			if (is_needed(run, app, core, stage))
 				err = add_replica(run, cast, app, core, stage);
-	return err;
+	return err ? err
+		   : peeks_open(app, run, &cast->defs[app->orchestrator_id + 1],
+				app->replica_count);
 }
 
 static int prepare_entry(struct nt_run *run, struct cast *cast, struct pool_app *app,

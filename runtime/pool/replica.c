@@ -93,6 +93,7 @@ static void serve_packet(struct pool_replica *replica, struct pool_parcel *parce
 		calls_begin(replica);
 	if (is_admitted)
 		parcel->label.verdict = as_verdict(handle(replica, &parcel->body));
+	replica_seal(replica, parcel);
 	if (may_call)
 		calls_end(replica);
 	else
@@ -102,6 +103,7 @@ static void serve_packet(struct pool_replica *replica, struct pool_parcel *parce
 static void serve_errand(struct pool_replica *replica, struct pool_parcel *parcel)
 {
 	replica_run_errand(replica, parcel);
+	replica_seal(replica, parcel);
 	pool_queue_add(&replica->done, parcel);
 }
 

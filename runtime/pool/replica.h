@@ -5,6 +5,7 @@
 #include <rte_ring.h>
 
 #include "app.h"
+#include "seal.h"
 
 #define REPLICA_CALLS 64
 #define REPLICA_BURST 32
@@ -18,6 +19,7 @@
 struct shelf {
 	struct table table;
 	uint64_t epoch, errand_serial;
+	uint64_t moved_serial; /* of the last errand by which the states came or went */
 };
 
 /* A packet between its handlers and its `on_result`. */
@@ -60,6 +62,7 @@ struct pool_replica {
 
 	struct shelf *shelves; /* by lane */
 	struct pool_meter meter;
+	uint64_t showings;
 	atomic_ulong fenced;
 };
 
@@ -74,6 +77,16 @@ static inline struct table_access replica_table(struct pool_replica *replica,
 	return (struct table_access){replica->actor, &replica->app->shapes[replica->place.stage],
 				     &replica->shelves[parcel->label.lane].table,
 				     parcel->body.time_ns};
+}
+
+/* After whatever may have changed the states of that parcel's lane. */
+static inline void replica_seal(struct pool_replica *replica, const struct pool_parcel *parcel)
+{
+	if (replica->stage->is_shared) {
+		struct table_access at = replica_table(replica, parcel);
+
+		table_seal(&at);
+	}
 }
 
 /* One that is out of range stays so, and fails the run when the packet is passed on. */
@@ -103,5 +116,9 @@ void replica_serve_socket(struct pool_replica *replica, struct nt_parcel *parcel
 
 /* errands.c: this hop's part of a parcel that is no packet. */
 void replica_run_errand(struct pool_replica *replica, struct pool_parcel *parcel);
+
+/* Puts the answer in a question's place. `slot` is NULL for none, and may lie in the parcel. */
+void pool_answer(const struct pool_app *app, struct pool_parcel *parcel,
+		 const struct table_slot *slot, struct table_view view);
 
 #endif

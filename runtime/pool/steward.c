@@ -4,6 +4,7 @@
 #include "../node/link.h"
 #include "door.h"
 #include "entry.h"
+#include "peek.h"
 #include "replica.h"
 
 static json_t *describe_meter(const struct pool_meter *meter)
@@ -24,6 +25,27 @@ static json_t *describe_replicas(const struct pool_app *app)
 							     replica->place.stage, "core",
 							     replica->place.core, "meter",
 							     describe_meter(&replica->meter)));
+	}
+	return all;
+}
+
+static json_t *describe_fetches(const struct pool_app *app)
+{
+	return json_pack("{s:I, s:I, s:I}", "direct", (json_int_t)app->fetches.direct, "one_sided",
+			 (json_int_t)app->fetches.one_sided, "asked",
+			 (json_int_t)app->fetches.asked);
+}
+
+/* By card: why its connection has failed, or null. */
+static json_t *describe_ties(const struct pool_app *app)
+{
+	json_t *all = json_array();
+
+	for (unsigned card = 0; app->peeks && card < app->cards; card++) {
+		const struct nt_error *error = &app->peeks->ties.to[card].error;
+		json_t *why = error->set ? json_string(error->text) : NULL;
+
+		json_array_append_new(all, why ? why : json_null());
 	}
 	return all;
 }
@@ -50,7 +72,8 @@ static json_t *tell_status(struct pool_app *app, json_t *order)
 
 		json_array_append_new(heard, json_integer((json_int_t)life));
 	}
-	return json_pack("{s:o, s:o, s:o, s:o?}", "heard", heard, "meter",
+	return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o?}", "heard", heard, "fetches",
+			 describe_fetches(app), "ties", describe_ties(app), "meter",
 			 describe_meter(&app->meter), "replicas", describe_replicas(app), "entry",
 			 app->entry ? describe_entry(app->entry) : NULL);
 }

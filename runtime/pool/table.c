@@ -3,7 +3,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "table.h"
+#include "seal.h"
 
 #define MIN_CAPACITY 4
 #define FIND_INSTRUCTIONS 60
@@ -11,23 +11,20 @@
 /* A read renews a state's time only so often, or each would have to be copied to the backup. */
 #define RENEWALS_PER_LIFESPAN 16
 
-struct table_shape table_shape_of(size_t key_bytes, size_t value_bytes, uint64_t lifespan_ns,
-				  uint64_t seed)
+struct table_shape table_shape_of(size_t key_bytes, size_t value_bytes, bool is_shared,
+				  uint64_t lifespan_ns, uint64_t seed)
 {
-	size_t bytes =
-		sizeof(struct table_slot) + NT_ROUND_UP(key_bytes, 8) + NT_ROUND_UP(value_bytes, 8);
+	uint32_t seal_bytes = is_shared ? sizeof(uint64_t) : 0;
+	size_t bytes = sizeof(struct table_slot) + NT_ROUND_UP(key_bytes, 8) +
+		       NT_ROUND_UP(value_bytes, 8) + seal_bytes;
 
-	return (struct table_shape){(uint32_t)key_bytes, (uint32_t)bytes, lifespan_ns, seed};
-}
-
-static struct table_slot *slot_at(const struct table_access *at, uint32_t index)
-{
-	return (struct table_slot *)(at->table->slots + (size_t)index * at->shape->slot_bytes);
+	return (struct table_shape){(uint32_t)key_bytes, (uint32_t)bytes, seal_bytes, lifespan_ns,
+				    seed};
 }
 
 static uint64_t *changes_of(const struct table_access *at)
 {
-	return (uint64_t *)slot_at(at, at->table->capacity);
+	return (uint64_t *)table_slot_at(at, at->table->capacity);
 }
 
 static bool has_changed(const struct table_access *at, uint32_t index)
@@ -38,19 +35,37 @@ static bool has_changed(const struct table_access *at, uint32_t index)
 static struct table_slot *change(const struct table_access *at, uint32_t index)
 {
 	changes_of(at)[index / 64] |= UINT64_C(1) << index % 64;
-	return slot_at(at, index);
+	if (at->table->showing)
+		table_unseal(at, index);
+	return table_slot_at(at, index);
 }
 
 /* A capture's times may go back. */
-static uint64_t age_ns(const struct table_access *at, const struct table_slot *slot)
+static uint64_t age_ns(const struct table_slot *slot, uint64_t now_ns)
 {
-	return at->now_ns - NT_MIN(at->now_ns, slot->used_ns);
+	return now_ns - NT_MIN(now_ns, slot->used_ns);
+}
+
+bool table_is_live(const struct table_shape *shape, const struct table_slot *slot, uint64_t now_ns)
+{
+	return slot->hash && !slot->is_removed &&
+	       (!shape->lifespan_ns || age_ns(slot, now_ns) <= shape->lifespan_ns);
+}
+
+bool table_is_due(const struct table_shape *shape, const struct table_slot *slot, uint64_t now_ns)
+{
+	return shape->lifespan_ns &&
+	       age_ns(slot, now_ns) > shape->lifespan_ns / RENEWALS_PER_LIFESPAN;
 }
 
 static bool is_live(const struct table_access *at, const struct table_slot *slot)
 {
-	return slot->hash && !slot->is_removed &&
-	       (!at->shape->lifespan_ns || age_ns(at, slot) <= at->shape->lifespan_ns);
+	return table_is_live(at->shape, slot, at->now_ns);
+}
+
+uint32_t table_hash(const struct table_shape *shape, const void *key)
+{
+	return (uint32_t)XXH3_64bits_withSeed(key, shape->key_bytes, shape->seed) | 1U << 31;
 }
 
 static uint32_t hash_of(const struct table_access *at, const void *key)
@@ -58,8 +73,7 @@ static uint32_t hash_of(const struct table_access *at, const void *key)
 	nt_work(at->owner->fabric, NT_WORK_INSTRUCTIONS, FIND_INSTRUCTIONS);
 	if (nt_is_simulated(at->owner->fabric))
 		nt_touch(at->owner->fabric, nt_object_bytes_used(at->owner) + 1, 1);
-	return (uint32_t)XXH3_64bits_withSeed(key, at->shape->key_bytes, at->shape->seed) |
-	       1U << 31;
+	return table_hash(at->shape, key);
 }
 
 /* The key's slot, or the empty one where it would go. The table must have slots. */
@@ -67,16 +81,16 @@ static uint32_t probe(const struct table_access *at, const void *key, uint32_t h
 {
 	uint32_t mask = at->table->capacity - 1, index = hash & mask;
 
-	for (const struct table_slot *slot; (slot = slot_at(at, index))->hash;
+	for (const struct table_slot *slot; (slot = table_slot_at(at, index))->hash;
 	     index = (index + 1) & mask)
-		if (slot->hash == hash && memcmp(slot + 1, key, at->shape->key_bytes) == 0)
+		if (table_holds(at->shape, slot, hash, key))
 			break;
 	return index;
 }
 
 static bool is_kept(const struct table_access *at, uint32_t index)
 {
-	const struct table_slot *slot = slot_at(at, index);
+	const struct table_slot *slot = table_slot_at(at, index);
 
 	return is_live(at, slot) || (slot->is_removed && has_changed(at, index));
 }
@@ -98,11 +112,12 @@ static bool rebuild(const struct table_access *at)
 	next.object = nt_object_new(at->owner, bytes);
 	if (!(next.slots = nt_object_write(at->owner, next.object, 0, bytes)))
 		return false;
+	table_hide(at);
 	for (uint32_t index = 0; index < at->table->capacity; index++) {
-		const struct table_slot *slot = slot_at(at, index);
+		const struct table_slot *slot = table_slot_at(at, index);
 
 		if (is_kept(at, index))
-			memcpy((has_changed(at, index) ? change : slot_at)(
+			memcpy((has_changed(at, index) ? change : table_slot_at)(
 				       &to, probe(&to, slot + 1, slot->hash)),
 			       slot, at->shape->slot_bytes);
 	}
@@ -112,18 +127,23 @@ static bool rebuild(const struct table_access *at)
 	return true;
 }
 
+bool table_has_slots(const struct table_access *at)
+{
+	return at->table->capacity || rebuild(at);
+}
+
 /* The key's slot, which may be new. False: there is no room. */
 static bool claim(const struct table_access *at, const void *key, uint32_t *index)
 {
 	struct table *table = at->table;
 	uint32_t hash = hash_of(at, key);
 
-	if (table->capacity && slot_at(at, *index = probe(at, key, hash))->hash)
+	if (table->capacity && table_slot_at(at, *index = probe(at, key, hash))->hash)
 		return true;
 	if (4 * ((size_t)table->filled + 1) > 3 * (size_t)table->capacity && !rebuild(at))
 		return false;
 
-	struct table_slot *slot = slot_at(at, *index = probe(at, key, hash));
+	struct table_slot *slot = table_slot_at(at, *index = probe(at, key, hash));
 
 	*slot = (struct table_slot){hash, .is_removed = true};
 	memcpy(slot + 1, key, at->shape->key_bytes);
@@ -134,13 +154,12 @@ static bool claim(const struct table_access *at, const void *key, uint32_t *inde
 /* The table must have slots. */
 static struct table_slot *use(const struct table_access *at, const void *key, uint32_t hash)
 {
-	uint64_t lifespan_ns = at->shape->lifespan_ns;
 	uint32_t index = probe(at, key, hash);
-	struct table_slot *slot = slot_at(at, index);
+	struct table_slot *slot = table_slot_at(at, index);
 
 	if (!is_live(at, slot))
 		return NULL;
-	if (lifespan_ns && age_ns(at, slot) > lifespan_ns / RENEWALS_PER_LIFESPAN)
+	if (table_is_due(at->shape, slot, at->now_ns))
 		change(at, index)->used_ns = at->now_ns;
 	return slot;
 }
@@ -155,9 +174,9 @@ static uint32_t hash_and_prefetch(const struct table_access *at, const void *key
 {
 	uint32_t hash = hash_of(at, key), mask = at->table->capacity - 1;
 
-	__builtin_prefetch(slot_at(at, hash & mask));
-	__builtin_prefetch(slot_at(at, hash & mask) + 1);
-	__builtin_prefetch(slot_at(at, (hash + 1) & mask) + 1);
+	__builtin_prefetch(table_slot_at(at, hash & mask));
+	__builtin_prefetch(table_slot_at(at, hash & mask) + 1);
+	__builtin_prefetch(table_slot_at(at, (hash + 1) & mask) + 1);
 	return hash;
 }
 
@@ -191,7 +210,7 @@ struct table_slot *table_add(const struct table_access *at, const void *key)
 	uint8_t *value = table_value(at->shape, slot);
 
 	if (!is_live(at, slot))
-		memset(value, 0, (size_t)((uint8_t *)slot + at->shape->slot_bytes - value));
+		memset(value, 0, (size_t)((uint8_t *)table_seal_of(at->shape, slot) - value));
 	slot->is_removed = false;
 	slot->used_ns = NT_MAX(slot->used_ns, at->now_ns);
 	return slot;
@@ -204,7 +223,7 @@ bool table_remove(const struct table_access *at, const void *key)
 
 	uint32_t index = probe(at, key, hash_of(at, key));
 
-	if (!is_live(at, slot_at(at, index)))
+	if (!is_live(at, table_slot_at(at, index)))
 		return false;
 	change(at, index)->is_removed = true;
 	return true;
@@ -212,6 +231,7 @@ bool table_remove(const struct table_access *at, const void *key)
 
 void table_clear(const struct table_access *at)
 {
+	table_hide(at);
 	if (at->table->object)
 		nt_object_free(at->owner, at->table->object);
 	*at->table = (struct table){.generation = at->table->generation + 1};
@@ -220,8 +240,8 @@ void table_clear(const struct table_access *at)
 struct table_slot *table_next(const struct table_access *at, uint32_t *cursor)
 {
 	while (*cursor < at->table->capacity)
-		if (is_live(at, slot_at(at, (*cursor)++)))
-			return slot_at(at, *cursor - 1);
+		if (is_live(at, table_slot_at(at, (*cursor)++)))
+			return table_slot_at(at, *cursor - 1);
 	return NULL;
 }
 
@@ -236,7 +256,7 @@ const struct table_slot *table_next_change(const struct table_access *at, uint32
 		}
 		*cursor += (uint32_t)__builtin_ctzll(later);
 		*word &= ~(UINT64_C(1) << *cursor % 64);
-		return slot_at(at, (*cursor)++);
+		return table_slot_at(at, (*cursor)++);
 	}
 	return NULL;
 }
@@ -251,13 +271,14 @@ bool table_import(const struct table_access *at, const struct table_slot *slot, 
 {
 	uint32_t index;
 
+	table_hide(at);
 	if (!claim(at, slot + 1, &index))
 		return false;
 
-	struct table_slot *own = (is_change ? change : slot_at)(at, index);
+	struct table_slot *own = (is_change ? change : table_slot_at)(at, index);
 	uint32_t hash = own->hash;
 
-	memcpy(own, slot, at->shape->slot_bytes);
+	memcpy(own, slot, at->shape->slot_bytes - at->shape->seal_bytes);
 	own->hash = hash;
 	return true;
 }

@@ -7,16 +7,18 @@
 #ifndef NICTUNE_POOL_TABLE_H
 #define NICTUNE_POOL_TABLE_H
 
+#include <string.h>
+
 #include <nictune/object.h>
 #include <nictune/pipeline.h>
 
 /* What all tables of a stage have in common. */
 struct table_shape {
-	uint32_t key_bytes, slot_bytes;
+	uint32_t key_bytes, slot_bytes, seal_bytes;
 	uint64_t lifespan_ns, seed;
 };
 
-/* The key follows, padded to eight bytes, and then the value. */
+/* The key follows, padded to eight bytes, then the value, and then any seal (seal.h). */
 struct table_slot {
 	uint32_t hash; /* 0 for an empty one */
 	uint32_t is_removed;
@@ -29,6 +31,8 @@ struct table {
 	nt_object object;
 	uint32_t capacity, filled;
 	uint32_t generation; /* of the slots' order */
+	uint32_t unsealed;   /* the first such slot, from 1 */
+	uint64_t showing;    /* 0 unless it is on show */
 };
 
 struct table_access {
@@ -38,8 +42,33 @@ struct table_access {
 	uint64_t now_ns;
 };
 
-struct table_shape table_shape_of(size_t key_bytes, size_t value_bytes, uint64_t lifespan_ns,
-				  uint64_t seed);
+struct table_shape table_shape_of(size_t key_bytes, size_t value_bytes, bool is_shared,
+				  uint64_t lifespan_ns, uint64_t seed);
+uint32_t table_hash(const struct table_shape *shape, const void *key);
+
+static inline struct table_slot *table_slot_at(const struct table_access *at, uint32_t index)
+{
+	return (struct table_slot *)(at->table->slots + (size_t)index * at->shape->slot_bytes);
+}
+
+static inline uint64_t *table_seal_of(const struct table_shape *shape,
+				      const struct table_slot *slot)
+{
+	return (uint64_t *)((uint8_t *)slot + shape->slot_bytes - shape->seal_bytes);
+}
+
+static inline bool table_holds(const struct table_shape *shape, const struct table_slot *slot,
+			       uint32_t hash, const void *key)
+{
+	return slot->hash == hash && memcmp(slot + 1, key, shape->key_bytes) == 0;
+}
+
+/* The second says whether a read must renew its time. */
+bool table_is_live(const struct table_shape *shape, const struct table_slot *slot, uint64_t now_ns);
+bool table_is_due(const struct table_shape *shape, const struct table_slot *slot, uint64_t now_ns);
+
+/* Gives an empty table its first. False: there is no room. */
+bool table_has_slots(const struct table_access *at);
 
 static inline void *table_value(const struct table_shape *shape, const struct table_slot *slot)
 {

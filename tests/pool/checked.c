@@ -3,6 +3,8 @@
 
 #include <nictune/pipeline.h>
 
+#define MOST_UNDER_WAY 1024
+
 enum {
 	OUT_OF_ORDER = 1,
 	GAP, /* a packet or its mark on the state is missing, which only a failover excuses */
@@ -110,26 +112,55 @@ static unsigned on_scan(struct nt_replica *self, struct nt_parcel *parcel,
 	return NT_PASS;
 }
 
+enum fetch {
+	NEIGHBOUR, /* the next flow's count */
+	OWN_COUNT, /* which has counted this packet */
+	REMOVED,   /* by this packet */
+	ADDED,	   /* likewise, though a later one may have removed it */
+	NOTHING
+};
+
+static enum fetch fetch_of(struct item own)
+{
+	return (enum fetch)NT_MIN((own.turn + own.flow) % 12, NOTHING);
+}
+
 static void fetch(struct nt_replica *self, struct nt_parcel *parcel)
 {
 	const struct conf *conf = self->arg;
 	struct item own = item_of(conf, parcel), *next = nt_state_add(self, &own.flow);
-	struct nt_key other = {{0}};
+	enum fetch what = fetch_of(own);
+	struct item key = {(own.flow + (what == NEIGHBOUR)) % conf->flows,
+			   own.turn - (what == REMOVED) * conf->kept};
+	struct nt_key steering = {{0}};
 
 	follow(self, parcel, next);
-	*(uint64_t *)other.bytes = (own.flow + 1) % conf->flows;
-	if (own.turn % 16 == 15)
-		nt_state_fetch(self, 0, &other, other.bytes);
+	*(uint64_t *)steering.bytes = key.flow;
+	if (what != NOTHING)
+		nt_state_fetch(self, what >= REMOVED, &steering, &key);
+}
+
+static bool is_right(const struct conf *conf, struct item own, const struct item *found)
+{
+	switch (fetch_of(own)) {
+	case NEIGHBOUR:
+		return !found || found->flow == (own.flow + 1) % conf->flows;
+	case OWN_COUNT:
+		return found && found->flow == own.flow && found->turn > own.turn;
+	case ADDED:
+		return found ? memcmp(found, &own, sizeof(own)) == 0 : conf->kept <= MOST_UNDER_WAY;
+	default:
+		return !found;
+	}
 }
 
 static unsigned on_fetch(struct nt_replica *self, struct nt_parcel *parcel,
 			 const struct nt_result *result)
 {
-	const struct conf *conf = self->arg;
-	const struct item *other = (const struct item *)result->data;
+	const struct item *found = result->status ? NULL : (const struct item *)result->data;
 
-	if (!result->status)
-		remark(parcel, other->flow == (item_of(conf, parcel).flow + 1) % conf->flows
+	if (result->status != -ETIMEDOUT)
+		remark(parcel, is_right(self->arg, item_of(self->arg, parcel), found)
 				       ? FETCHED
 				       : WRONG_RESULT);
 	return NT_PASS;
@@ -164,6 +195,7 @@ static int define(struct nt_run *run, struct nt_pipeline *out)
 {
 	const struct nt_computation sums = {2 * sizeof(json_int_t), add, describe_sum};
 	struct conf *conf = nt_run_alloc(run, NT_MEMORY_PLAIN, sizeof(*conf));
+	bool shares = nt_run_number_or(run, "shares", 0, 1, 0);
 
 	if (!conf)
 		return -ENOMEM;
@@ -173,10 +205,10 @@ static int define(struct nt_run *run, struct nt_pipeline *out)
 		{
 			{"count", .extract = extract, .on_flow = on_flow,
 			 .key_bytes = sizeof(uint64_t), .value_bytes = sizeof(struct item),
-			 .computation = sums},
+			 .computation = sums, .is_shared = shares},
 			{"churn", .transform = churn, .key_bytes = sizeof(struct item),
 			 .value_bytes = sizeof(struct item), .describe = describe,
-			 .computation = sums},
+			 .computation = sums, .is_shared = shares},
 			{"scan", init_scan, .transform = scan, .on_result = on_scan,
 			 .engine = NT_OP_REGEX},
 			{"fetch", .transform = fetch, .on_result = on_fetch,

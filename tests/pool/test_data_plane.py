@@ -46,7 +46,8 @@ def scaling(seed):
     rng = random.Random(seed)
     times_us = [0, *sorted(rng.randrange(WINDOW_US) for _ in range(8))]
     plans = [{"at_us": at_us, "gbps": GBPS, "stages": places(rng)} for at_us in times_us]
-    return {"plans": plans, "flows": rng.choice((1, 3, 50, 1500)), "kept": rng.choice((1, 8, 600))}
+    sizes = {"flows": rng.choice((1, 3, 50, 1500)), "kept": rng.choice((1, 8, 1100))}
+    return {"plans": plans, "shares": int(seed % 3 != 1), **sizes}
 
 
 def total(metrics, name):
@@ -79,7 +80,9 @@ def test_scaling_loses_and_reorders_nothing_and_states_stay_exact(tmp_path, buil
             listed = sorted(state for page in pages for state in json.loads(page))
         assert listed == states_after(app, int(counts["entered"]))
         assert totals["churn"]["states"] == len(listed)
-    assert all(sum(total(m, name) for m, _ in results) for name in ("moves", "fetched"))
+        assert app["shares"] or not total(metrics, "one_sided_fetches")
+    for name in ("moves", "fetched", "direct_fetches", "one_sided_fetches"):
+        assert sum(total(metrics, name) for metrics, _ in results)
     assert bool(sum(total(metrics, "resent") for metrics, _ in results)) == bool(faults)
 
 
@@ -90,6 +93,18 @@ def test_lanes_stay_where_their_states_find_no_room_at_the_new_replica(tmp_path)
     ((metrics, totals),) = simulate(tmp_path, [app], window_us=4100, silence_us=10**6)
     assert metrics["client"]["stays"]
     assert totals["churn"]["states"] == metrics["client"]["entered"]
+
+
+def test_shared_states_are_read_without_their_cards_cores(tmp_path):
+    plans = [{"gbps": GBPS, "stages": [[[0, 1]], [[0, 2]], [[1, 1]], [[1, 2]]]}]
+    apps = [{"plans": plans, "flows": 3, "kept": 1100, "shares": shares} for shares in (0, 1)]
+    (asked, _), (read, _) = simulate(tmp_path, apps, silence_us=40_000, backup_us=10**6)
+    fetches = read["client"]["fetched"]
+    assert fetches == asked["client"]["fetched"] == total(asked, "asked_fetches") > 1000
+    assert total(read, "one_sided_fetches") == fetches - total(read, "asked_fetches")
+    assert total(read, "one_sided_fetches") > 0.9 * fetches
+    spared = asked["soc"]["orchestrator_packets"] - read["soc"]["orchestrator_packets"]
+    assert spared == pytest.approx(total(read, "one_sided_fetches"), rel=0.05)
 
 
 def failing(seed):
@@ -106,7 +121,8 @@ def failing(seed):
     cuts_us = [
         [cut_us, cut_us + rng.randrange(2600, 5000)] if n == victim else None for n in range(CARDS)
     ]
-    return {"plans": [plan | {"gbps": GBPS} for plan in plans], "cuts_us": cuts_us, "flows": 40}
+    plans = [plan | {"gbps": GBPS} for plan in plans]
+    return {"plans": plans, "cuts_us": cuts_us, "flows": 40, "shares": seed % 2}
 
 
 @pytest.mark.parametrize(("build", "seeds"), [("release", range(40)), ("sanitized", range(2))])

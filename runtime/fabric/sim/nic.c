@@ -34,12 +34,14 @@ static void fail(struct sim_conn *self, int code, const char *why)
 {
 	struct nt_op *op = self->out.ops[self->landed % NT_QUEUE_DEPTH];
 
-	nt_error_set(&self->node->fabric.error, "%s of %u B with the %s failed: %s",
-		     nt_opcode_name(op->code), op->len, nt_role_name(self->conf.peer), why);
+	nt_error_set(nt_conn_error(&self->node->fabric, &self->conf),
+		     "%s of %u B with the %s failed: %s", nt_opcode_name(op->code), op->len,
+		     nt_role_name(self->conf.peer), why);
 	op->status = code;
 	self->finished = self->landed + 1;
 	self->broken = true;
-	self->node->fabric.fault = code;
+	if (!self->conf.error)
+		self->node->fabric.fault = code;
 	sim_wake(self->node, self->waiter);
 }
 

@@ -94,13 +94,15 @@ static void break_conn(struct nt_verbs_conn *self, int code)
 {
 	self->broken = true;
 	ibv_modify_qp(self->qp, &(struct ibv_qp_attr){.qp_state = IBV_QPS_ERR}, IBV_QP_STATE);
-	atomic_store(&self->verbs->fabric->fault, code);
+	if (!self->conf.error)
+		atomic_store(&self->verbs->fabric->fault, code);
 }
 
 static void refuse_post(struct nt_verbs_conn *self, int code)
 {
-	nt_error_set(&self->verbs->fabric->error, "%s refused work for the %s: %s",
-		     self->verbs->name, nt_role_name(self->conf.peer), strerror(code));
+	nt_error_set(nt_conn_error(self->verbs->fabric, &self->conf),
+		     "%s refused work for the %s: %s", self->verbs->name,
+		     nt_role_name(self->conf.peer), strerror(code));
 	break_conn(self, -EIO);
 }
 
@@ -178,7 +180,7 @@ static void explain(struct nt_verbs_conn *self, struct nt_op *op, const struct i
 	struct nt_verbs_cause cause = nt_verbs_decode(wc->status);
 
 	op->status = cause.code;
-	nt_error_set(&self->verbs->fabric->error,
+	nt_error_set(nt_conn_error(self->verbs->fabric, &self->conf),
 		     "%s of %u B with the %s at %s failed on %s (%s, vendor code %#x): %s",
 		     nt_opcode_name(op->code), op->len, nt_role_name(self->conf.peer),
 		     self->peer_address, self->verbs->name, ibv_wc_status_str(wc->status),

@@ -95,6 +95,7 @@ struct nt_actor_def {
 	bool unhurried;	 /* it waits for a disk, or the like, so the watchdog does not time it */
 	bool ends_run;	 /* the run lasts until `poll` returns NT_DONE */
 	unsigned worker; /* from 1: no other calls its `poll`. 0: any may. */
+	uint8_t *memory; /* the runtime's own: where its state and objects lie, or NULL */
 };
 
 /*

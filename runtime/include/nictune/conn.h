@@ -20,6 +20,8 @@ struct nt_conn_conf {
 	unsigned depth;		 /* most requests in flight, up to NT_QUEUE_DEPTH */
 	unsigned receives;	 /* most receives posted, likewise; may be 0 */
 	unsigned doorbell_batch; /* most requests that one doorbell announces */
+	/* Optional, where the peer may fail alone: a break is told here, and is no `fault`. */
+	struct nt_error *error;
 };
 
 struct nt_conn_stats {
@@ -46,6 +48,9 @@ struct nt_conn {
 	const char *link;	    /* ethernet or ib */
 	bool has_atomics;
 };
+
+/* Whether the node has an RDMA device. */
+bool nt_has_conns(const struct nt_fabric *fabric);
 
 /* Makes this end's offer. -ENODEV: the node has no RDMA device, or that has no more queue pairs. */
 int nt_conn_open(struct nt_fabric *fabric, const struct nt_conn_conf *conf, struct nt_conn **out);

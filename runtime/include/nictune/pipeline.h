@@ -114,6 +114,8 @@ struct nt_stage {
 	/* For traversing and computing from outside: `nictune pool state`. */
 	json_t *(*describe)(const struct nt_state *state);
 	struct nt_computation computation;
+	/* nt_state_fetch() then reads its states without its cores: one-sided, on another card. */
+	bool is_shared;
 };
 
 struct nt_pipeline {
@@ -162,7 +164,8 @@ void nt_state_fetch(struct nt_replica *self, unsigned stage, const struct nt_key
 /*
  * This stage's states. Those that packets of another steering key wrote may be elsewhere, so keys
  * should name theirs. The first gives a value to change, which is zeros if new, or NULL without
- * room.
+ * room. Adding a state may move the others, so it and nt_state_set() end all earlier pointers to
+ * this stage's keys and values.
  */
 void *nt_state_add(struct nt_replica *self, const void *key);
 int nt_state_set(struct nt_replica *self, const void *key, const void *value);
