@@ -157,12 +157,15 @@ static bool is_right(const struct conf *conf, struct item own, const struct item
 static unsigned on_fetch(struct nt_replica *self, struct nt_parcel *parcel,
 			 const struct nt_result *result)
 {
+	const struct conf *conf = self->arg;
+	struct item own = item_of(conf, parcel);
 	const struct item *found = result->status ? NULL : (const struct item *)result->data;
 
+	if (result->status == -ENOENT && fetch_of(own) == NEIGHBOUR &&
+	    parcel->meta[0] > conf->flows + MOST_UNDER_WAY)
+		remark(parcel, GAP);
 	if (result->status != -ETIMEDOUT)
-		remark(parcel, is_right(self->arg, item_of(self->arg, parcel), found)
-				       ? FETCHED
-				       : WRONG_RESULT);
+		remark(parcel, is_right(conf, own, found) ? FETCHED : WRONG_RESULT);
 	return NT_PASS;
 }
 

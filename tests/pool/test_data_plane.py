@@ -95,6 +95,15 @@ def test_lanes_stay_where_their_states_find_no_room_at_the_new_replica(tmp_path)
     assert totals["churn"]["states"] == metrics["client"]["entered"]
 
 
+def test_a_question_that_waits_behind_packets_follows_a_lane_that_moves(tmp_path):
+    everywhere = [[card, 1] for card in range(CARDS)]
+    rest = [[[0, 2]], [[1, 2]], [[2, 2], [3, 2]]]
+    plans = [{"at_us": 3000 * n, "stages": [everywhere[: 1 + n % 4], *rest]} for n in range(10)]
+    app = {"plans": plans, "flows": 700, "extra_ns": [3000]}
+    ((metrics, _),) = simulate(tmp_path, [app], window_us=30_000, silence_us=10**6)
+    assert metrics["client"]["gap"] == 0 < metrics["client"]["fetched"]
+
+
 def test_shared_states_are_read_without_their_cards_cores(tmp_path):
     plans = [{"gbps": GBPS, "stages": [[[0, 1]], [[0, 2]], [[1, 1]], [[1, 2]]]}]
     apps = [{"plans": plans, "flows": 3, "kept": 1100, "shares": shares} for shares in (0, 1)]
