@@ -53,7 +53,8 @@ static int define(struct nt_run *run, struct nt_pipeline *out)
 {
 	*out = (struct nt_pipeline){
 		.stages = {{"note", .extract = inside_source, .on_flow = note_start, .key_bytes = 4,
-			    .value_bytes = sizeof(uint64_t), .lifespan_ns = 60 * NT_S},
+			    .value_bytes = sizeof(uint64_t), .lifespan_ns = 60 * NT_S,
+			    .is_shared = true},
 			   {"judge", .transform = ask, .on_result = judge}},
 		.verdicts = {[UNASKED] = "unasked"},
 		.steer = by_source,

@@ -68,6 +68,9 @@ def _print_app(app: dict[str, Any]) -> None:
         cards = Counter(replica["card"] for replica in stage["replicas"])
         engine = f", {stage['engine']}" if stage["engine"] else ""
         print(f"  {stage['name']} ({stage['ns']:.0f} ns a packet{engine}): {_on_cards(cards)}")
+    if fetches := app.get("fetches"):
+        ways = (f"{count} {way.replace('_', '-')}" for way, count in fetches.items())
+        print(f"  fetches of states: {', '.join(ways)}")
     if lost := app["counts"].get("lost"):
         print(f"  failures have lost {lost} packets")
     for problem in app["problems"]:

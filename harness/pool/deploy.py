@@ -79,7 +79,7 @@ def start_agents(pool: PoolFolder, state: PoolState, nodes: Sequence[Node]) -> l
             "tuning.json": node.tuning or "",
         }
         pack({name: text.encode() for name, text in files.items()}, archive)
-        plain = {name: v for name, v in node.description.items() if name != "doca"}
+        plain = {name: v for name, v in node.description.items() if name not in ("doca", "verbs")}
         return (
             steps
             | _folders(node)

@@ -1,5 +1,6 @@
 """What `nictune pool status` shows."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from nictune.harness.pool.agents import Agent
@@ -28,8 +29,18 @@ def _problems(service: Service) -> list[str]:
     if flaw := service.entry.status.get("entry", {}).get("flaw"):
         found.append(f"its capture cannot be read: {flaw}")
     found += [f"its entry has started {app.term} times, without its states"] * (app.term > 1)
+    for card, process in zip(pool.cards, service.processes, strict=False):
+        found += [
+            f"{card.name} has no one-sided reads with {other.name}: {why}"
+            for other, why in zip(pool.cards, process.status.get("ties", ()), strict=False)
+            if why
+        ]
     counts = service.entry.status.get("entry", {}).get("counts", {})
     return found + [f"{counts[name]} {what}" for name, what in TROUBLES.items() if counts.get(name)]
+
+
+def _fetches(service: Service) -> Counter[str]:
+    return sum((Counter(one.status.get("fetches", {})) for one in service.processes), Counter())
 
 
 def describe_app(service: Service) -> Message:
@@ -51,6 +62,7 @@ def describe_app(service: Service) -> Message:
         "is_over": app.is_over,
         "time_ns": entry.get("time_ns"),
         "counts": entry.get("counts", {}),
+        "fetches": _fetches(service),
         "problems": _problems(service),
     }
 

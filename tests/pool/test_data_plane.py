@@ -96,11 +96,11 @@ def test_lanes_stay_where_their_states_find_no_room_at_the_new_replica(tmp_path)
 
 
 def test_a_question_that_waits_behind_packets_follows_a_lane_that_moves(tmp_path):
-    everywhere = [[card, 1] for card in range(CARDS)]
-    rest = [[[0, 2]], [[1, 2]], [[2, 2], [3, 2]]]
-    plans = [{"at_us": 3000 * n, "stages": [everywhere[: 1 + n % 4], *rest]} for n in range(10)]
-    app = {"plans": plans, "flows": 700, "extra_ns": [3000]}
-    ((metrics, _),) = simulate(tmp_path, [app], window_us=30_000, silence_us=10**6)
+    slow = [[card, 1] for card in range(3)]
+    rest = [[[0, 2]], [[1, 2]], [[card, core] for card in range(CARDS) for core in range(2, 8)]]
+    plans = [{"at_us": 30_000 * n, "stages": [slow[: 1 + n % 3], *rest]} for n in range(9)]
+    app = {"plans": plans, "flows": 700, "extra_ns": [20_000]}
+    ((metrics, _),) = simulate(tmp_path, [app], threads=8, window_us=270_000, silence_us=10**6)
     assert metrics["client"]["gap"] == 0 < metrics["client"]["fetched"]
 
 
