@@ -3,8 +3,10 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from pydantic import ValidationError
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 EXIT_INTERRUPTED = 130
 
@@ -21,7 +23,7 @@ class InputError(NictuneError):
     exit_status = 2
 
 
-def first_problem(error: ValidationError) -> str:
+def first_problem(error: "ValidationError") -> str:
     """One line for pydantic's many."""
     problem = error.errors()[0]
     place = ".".join(str(part) for part in problem["loc"])

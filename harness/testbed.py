@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 ROLES = ("client", "soc", "host")
+MAX_WORKERS = 16
 ENGINE = "engine"  # the thread of a software device, as one more poller
 
 

@@ -18,15 +18,15 @@ from nictune.harness.apps.options import Options
 from nictune.harness.apps.run import Request, run_app
 from nictune.harness.errors import InputError
 from nictune.harness.pool.client import ask
+from nictune.harness.pool.folder import PoolFolder
 from nictune.harness.pool.operations import bring_up, submit
 from nictune.harness.pool.rates import MAX_GBPS, format_gbps, parse_gbps
-from nictune.harness.pool.state import PoolFolder
 from nictune.harness.testbeds.choice import choose_each
 from nictune.models.pool.heuristic import by_locality
 from nictune.models.pool.problem import Card, Pipeline, Problem, Stage
 from nictune.models.pool.sizing import demand_for
 
-APP, REPEATS, READS = "flow-monitor", 10, 256
+APP, REPEATS = "flow-monitor", 10
 WATCH_S, SPAN_S, MET = 1.2, 0.1, 0.95
 
 
@@ -103,17 +103,24 @@ def fail(pool: PoolFolder, gbps: float) -> None:
     report("Traffic is restored after a card is killed", times_ms, "ms")
 
 
+def metrics_of(app: str, flows: int) -> dict[str, Any]:
+    options = Options(flows=flows, size=64, seconds=1, threads=1)
+    found = run_app(make_app(app, options), choose_each("local", None), Request()) or {}
+    return dict(found["metrics"])
+
+
 def read_states() -> None:
     costs_ns: dict[str, list[float]] = {}
     for states in [2**10, 2**16] * REPEATS:
-        options = Options(flows=states, size=64, seconds=1, threads=1)
-        app = make_app(str(Path(__file__).with_name("state_reads.c")), options)
-        card = (run_app(app, choose_each("local", None), Request()) or {})["metrics"]["soc"]
-        for way in ("single", "burst"):
-            cost_ns = 1e3 * card[f"{way}_busy_us"] / card[f"{way}_packets"] / READS
-            costs_ns.setdefault(f"A {way} read among {states} states", []).append(cost_ns)
-    for what, own in sorted(costs_ns.items()):
-        report(what, own, "ns")
+        found = metrics_of(str(Path(__file__).with_name("state_reads.c")), states)
+        if found["client"]["wrong"]:
+            sys.exit("A state was read wrongly")
+        own = {f"A {way} read": found["soc"][f"{way}_read_ns"] for way in ("single", "burst")}
+        own[f"A packet of {APP}"] = 1e3 / metrics_of(APP, states)["client"]["mops"]
+        for what, cost_ns in own.items():
+            costs_ns.setdefault(f"{what} among {states} states", []).append(cost_ns)
+    for what, all_ns in sorted(costs_ns.items()):
+        report(what, all_ns, "ns")
 
 
 def place_many() -> None:

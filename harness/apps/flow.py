@@ -16,9 +16,8 @@ from nictune.harness.flow.graph import Graph
 from nictune.harness.flow.parts import Device
 from nictune.harness.flow.plan import Plan
 from nictune.harness.jobs import OWN_PROGRAM, Task
-from nictune.harness.nodes import MAX_WORKERS
 from nictune.harness.sources import build_own_app, headers_beside
-from nictune.harness.testbed import Testbed
+from nictune.harness.testbed import MAX_WORKERS, Testbed
 from nictune.harness.testbeds.choice import Choice
 from nictune.harness.testbeds.local import builds_dir
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from nictune.harness.errors import InputError
-from nictune.harness.nodes import MAX_WORKERS
+from nictune.harness.testbed import MAX_WORKERS
 
 
 class Scheduler(StrEnum):

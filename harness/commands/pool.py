@@ -18,7 +18,7 @@ from nictune.harness.commands.output import (
 from nictune.harness.errors import InputError, printable, say
 
 if TYPE_CHECKING:
-    from nictune.harness.pool.state import PoolFolder
+    from nictune.harness.pool.folder import PoolFolder
 
 commands = Typer(
     help="Run apps at a target rate on a pool of cards.",
@@ -35,7 +35,7 @@ AppName = Annotated[str, Argument(metavar="APP", help="Its name in the pool.")]
 
 
 def _folder(pool: Path | None) -> "PoolFolder":
-    from nictune.harness.pool.state import PoolFolder
+    from nictune.harness.pool.folder import PoolFolder
 
     return PoolFolder.at(pool)
 

@@ -98,6 +98,8 @@ def _judge(paper: Paper, claim: Claim, evidence: Evidence) -> Judgement:
     verdict = verdict_for(claim, _value(claim, values))
     if verdict in MISSES:
         reason += f" {_why_missed(paper, claim, evidence)}"
+    if claim.id in paper.limits:
+        reason += f" {paper.limits[claim.id]}"
     return Judgement(claim, verdict, reason, values, _source(claim, evidence))
 
 

@@ -47,6 +47,7 @@ class Part:
     misses: Mapping[str, str] = field(default_factory=dict)
     figures: Callable[[Evidence], Iterable[Figure]] = lambda _: ()
     tables: Callable[[Evidence], Iterable[Table]] = lambda _: ()
+    limits: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,8 @@ class Paper:
     misses: Mapping[str, str]  # by claim, the likely reason that the shipped cards miss it
     figures: Callable[[Evidence], Sequence[Figure]]
     tables: Callable[[Evidence], Sequence[Table]]
+    # By claim, what its value leaves out or rests on, whatever the verdict.
+    limits: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, name: str, title: str, cards: tuple[str, ...], parts: Sequence[Part]) -> "Paper":
@@ -79,6 +82,7 @@ class Paper:
             misses={claim: one for part in parts for claim, one in part.misses.items()},
             figures=figures,
             tables=lambda evidence: [table for part in parts for table in part.tables(evidence)],
+            limits={claim: one for part in parts for claim, one in part.limits.items()},
         )
 
     @property

@@ -11,8 +11,7 @@ from pydantic import Field, model_validator
 from nictune.harness.errors import InputError
 from nictune.harness.files import read_document
 from nictune.harness.pool.decisions import card_of, pipeline_of
-from nictune.harness.pool.file import CardEntry, Engine, Name, beside, read_file
-from nictune.harness.pool.rates import Gbps
+from nictune.harness.pool.file import CardEntry, Engine, Gbps, Name, beside, read_file
 from nictune.harness.pool.state import Profile, Sizes
 from nictune.harness.tenants.values import Entry, Number
 from nictune.models.pool.placement import highest, place

@@ -9,7 +9,7 @@ from contextlib import closing
 from typing import Any
 
 from nictune.harness.errors import InputError, NictuneError
-from nictune.harness.pool.state import PoolFolder
+from nictune.harness.pool.folder import PoolFolder
 from nictune.harness.start_up import module_command
 
 SOCKET = "controller.socket"

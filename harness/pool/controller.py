@@ -22,10 +22,11 @@ from nictune.harness.files import write_document
 from nictune.harness.pool import decisions
 from nictune.harness.pool.agents import POLL_S, Agent
 from nictune.harness.pool.client import SOCKET
+from nictune.harness.pool.folder import PoolFolder
 from nictune.harness.pool.link import LinkError, Message, RefusalError
 from nictune.harness.pool.profiling import take_profile
 from nictune.harness.pool.service import Service
-from nictune.harness.pool.state import AppState, Node, PoolFolder
+from nictune.harness.pool.state import AppState, Node
 from nictune.harness.pool.status import describe_app, describe_pool
 from nictune.models.pool.problem import ShortageError
 

@@ -11,7 +11,7 @@ from nictune.harness import folder
 from nictune.harness.description import Description
 from nictune.harness.errors import InputError, first_problem
 from nictune.harness.files import read_document
-from nictune.harness.pool.rates import Gbps
+from nictune.harness.pool.rates import parse_gbps
 from nictune.harness.pool.state import CardState, Settings
 from nictune.harness.tenants.values import Entry, Number
 from nictune.harness.yaml_file import read_yaml
@@ -22,6 +22,7 @@ RATED_BYTES = 1500  # the size at which a tuning run's engines are read
 
 Model = TypeVar("Model", bound=BaseModel)
 Engine = Literal["regex", "deflate", "inflate", "aes_gcm", "aes_ctr_sha1", "sha256"]
+Gbps = Annotated[float, BeforeValidator(parse_gbps)]
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,39}$")]
 
 

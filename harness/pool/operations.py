@@ -17,8 +17,9 @@ from nictune.harness.locks import LOCK_TIMEOUT_S
 from nictune.harness.pool.client import ask
 from nictune.harness.pool.deploy import end_agents, send_files, start_agents
 from nictune.harness.pool.file import DEFAULT, PoolFile, read_file
+from nictune.harness.pool.folder import PoolFolder
 from nictune.harness.pool.nodes import new_state
-from nictune.harness.pool.state import AppState, Node, PoolFolder, PoolState
+from nictune.harness.pool.state import AppState, Node, PoolState
 from nictune.harness.sources import build_here, pack
 from nictune.harness.testbeds import local
 from nictune.harness.testbeds.choice import Choice

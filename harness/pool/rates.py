@@ -1,9 +1,7 @@
 """Rates as users write them."""
 
 import re
-from typing import Annotated, Any
-
-from pydantic import BeforeValidator
+from typing import Any
 
 LEAST_GBPS, MAX_GBPS = 1e-3, 1e6
 _GBPS = {"k": 1e-6, "m": 1e-3, "g": 1.0, "t": 1e3}
@@ -23,6 +21,3 @@ def parse_gbps(text: Any) -> float:
 def format_gbps(gbps: float) -> str:
     """So that it can be typed back."""
     return f"{gbps * 1e3:.6g}Mbps" if 0 < gbps < 1 else f"{gbps:.6g}Gbps"
-
-
-Gbps = Annotated[float, BeforeValidator(parse_gbps)]

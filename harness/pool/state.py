@@ -1,14 +1,9 @@
-"""A pool's folder, and the desired state that its controller keeps there."""
+"""The desired state that a pool's controller keeps in pool.json."""
 
-import os
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from nictune.harness.errors import InputError
-from nictune.harness.files import read_document, write_document
 from nictune.harness.tenants.values import Entry, Number
 
 ENTRY = "entry"  # the node where traffic comes and goes
@@ -101,46 +96,3 @@ class PoolState(BaseModel):
     core_share: float = 1
     entry_share: float = 1
     apps: dict[str, AppState] = {}
-
-
-@dataclass(frozen=True)
-class PoolFolder:
-    path: Path
-
-    @classmethod
-    def at(cls, given: Path | None) -> "PoolFolder":
-        home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
-        return cls((given or home / "nictune" / "pool").absolute())
-
-    @property
-    def state_path(self) -> Path:
-        return self.path / "pool.json"
-
-    @property
-    def private(self) -> Path:
-        """For its owner alone: the secret, the apps' files and the controller's socket."""
-        return self.path / "nictune-private"
-
-    @property
-    def secret_path(self) -> Path:
-        return self.private / "secret"
-
-    def files_path(self, app: AppState) -> Path:
-        return self.private / f"{app.label}.tar"
-
-    def profile_path(self, name: str) -> Path:
-        return self.path / "profiles" / f"{name}.json"
-
-    @property
-    def is_up(self) -> bool:
-        return self.state_path.exists() and self.secret_path.exists()
-
-    def check_is_up(self) -> None:
-        if not self.is_up:
-            raise InputError(f"no pool is up in {self.path}; `nictune pool up` starts one")
-
-    def read(self) -> PoolState:
-        return read_document(self.state_path, PoolState)
-
-    def write(self, state: PoolState) -> None:
-        write_document(self.state_path, state)

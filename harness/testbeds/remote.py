@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from nictune.harness.doctor.facts import Facts
-from nictune.harness.nodes import MAX_WORKERS, Node, Port
+from nictune.harness.nodes import Node, Port
 from nictune.harness.ssh import node_variables
-from nictune.harness.testbed import ROLES, Member, Rdma, Testbed
+from nictune.harness.testbed import MAX_WORKERS, ROLES, Member, Rdma, Testbed
 from nictune.harness.testbeds.inventory import Card
 
 RDMA_MTUS = (256, 512, 1024, 2048, 4096)

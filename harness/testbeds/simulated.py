@@ -1,8 +1,7 @@
 """A simulated card as a testbed. The sweeps learn only what a survey of real nodes would tell."""
 
-from nictune.harness.nodes import MAX_WORKERS
 from nictune.harness.sim.cards import SimulatedCard
-from nictune.harness.testbed import Member, Rdma, Testbed
+from nictune.harness.testbed import MAX_WORKERS, Member, Rdma, Testbed
 from nictune.harness.testbeds.local import memory_here_bytes
 
 PREFIX = "sim:"

@@ -10,6 +10,7 @@
 #include "entry.h"
 
 #define MAX_BINS 1024
+#define MAX_TIMED_PLANS 16
 #define MEETING_NS (30 * NT_S)
 
 enum act {
@@ -32,6 +33,8 @@ struct pool_script {
 	struct entry_counts before, after;
 	struct nt_hist latency;
 	uint64_t bin_ns, bin_bytes[MAX_BINS], binned_bytes;
+	uint64_t followed_ns; /* the last plan, while its lanes still move; or 0 */
+	uint64_t moving_ns[MAX_TIMED_PLANS];
 	struct nt_file *states;
 };
 
@@ -58,6 +61,7 @@ static int follow_plans(struct pool_script *self, struct pool_entry *entry)
 	if (entry->now_ns < due_ns)
 		return 0;
 	self->noticed_ns = 0;
+	self->followed_ns = entry->now_ns;
 	json_object_set_new(plan, "number", json_integer((json_int_t)++self->next_plan));
 	return entry_follow(entry, plan)
 		       ? nt_fail(self->run->error, -EINVAL, "plan %zu does not suit the app",
@@ -93,6 +97,17 @@ static void fill_bins(struct pool_script *self, const struct pool_entry *entry)
 	self->binned_bytes = entry->counts.left_bytes;
 }
 
+static void time_moves(struct pool_script *self, const struct pool_entry *entry)
+{
+	if (!self->followed_ns || self->next_plan > MAX_TIMED_PLANS)
+		return;
+	self->moving_ns[self->next_plan - 1] = entry->now_ns - self->followed_ns;
+	for (const struct lane *lane = entry->lanes; lane < entry->lanes + POOL_LANES; lane++)
+		if (lane->is_used && !lane_is_open(entry, lane))
+			return;
+	self->followed_ns = 0;
+}
+
 static int measure(struct pool_script *self, struct pool_entry *entry)
 {
 	const struct pool_traffic *traffic = entry->app->traffic;
@@ -104,8 +119,10 @@ static int measure(struct pool_script *self, struct pool_entry *entry)
 		self->binned_bytes = entry->counts.left_bytes;
 		memset(&entry->latency, 0, sizeof(entry->latency));
 	}
-	if (self->act == MEASURING && self->bin_ns)
+	if (self->act == MEASURING && self->bin_ns) {
 		fill_bins(self, entry);
+		time_moves(self, entry);
+	}
 	if (self->act == MEASURING &&
 	    (traffic->is_endless ? has_come(self, entry, self->opened_ns + self->window_ns)
 				 : traffic->is_over)) {
@@ -178,6 +195,11 @@ static void report_window(const struct pool_script *self, struct nt_run *run)
 	     bin++) {
 		snprintf(name, sizeof(name), "bin%zu_gbps", bin);
 		nt_run_metric(run, name, 8 * (double)self->bin_bytes[bin] / (double)self->bin_ns);
+	}
+	for (size_t plan = 0; self->bin_ns && plan < NT_MIN(self->next_plan, MAX_TIMED_PLANS);
+	     plan++) {
+		snprintf(name, sizeof(name), "plan%zu_moving_us", plan);
+		nt_run_metric(run, name, (double)self->moving_ns[plan] / NT_US);
 	}
 }
 

@@ -8,6 +8,8 @@
 #define MIN_CAPACITY 4
 #define FIND_INSTRUCTIONS 60
 #define READS_AT_ONCE 16
+#define LINES_AHEAD 3
+#define LINE_BYTES 64
 /* A read renews a state's time only so often, or each would have to be copied to the backup. */
 #define RENEWALS_PER_LIFESPAN 16
 
@@ -73,7 +75,14 @@ static uint32_t hash_of(const struct table_access *at, const void *key)
 	nt_work(at->owner->fabric, NT_WORK_INSTRUCTIONS, FIND_INSTRUCTIONS);
 	if (nt_is_simulated(at->owner->fabric))
 		nt_touch(at->owner->fabric, nt_object_bytes_used(at->owner) + 1, 1);
-	return table_hash(at->shape, key);
+
+	uint32_t hash = table_hash(at->shape, key);
+
+	/* Most searches end in the first few lines, whose misses then overlap. */
+	for (unsigned line = 0; at->table->capacity && line < LINES_AHEAD; line++)
+		__builtin_prefetch((uint8_t *)table_slot_at(at, hash & (at->table->capacity - 1)) +
+				   (size_t)line * LINE_BYTES);
+	return hash;
 }
 
 /* The key's slot, or the empty one where it would go. The table must have slots. */
@@ -169,17 +178,6 @@ struct table_slot *table_get(const struct table_access *at, const void *key)
 	return at->table->capacity ? use(at, key, hash_of(at, key)) : NULL;
 }
 
-/* Asks for the key's first slot and the one after, where most searches end. */
-static uint32_t hash_and_prefetch(const struct table_access *at, const void *key)
-{
-	uint32_t hash = hash_of(at, key), mask = at->table->capacity - 1;
-
-	__builtin_prefetch(table_slot_at(at, hash & mask));
-	__builtin_prefetch(table_slot_at(at, hash & mask) + 1);
-	__builtin_prefetch(table_slot_at(at, (hash + 1) & mask) + 1);
-	return hash;
-}
-
 void table_get_burst(const struct table_access *at, const uint8_t *keys, size_t count,
 		     const void **values)
 {
@@ -195,7 +193,7 @@ void table_get_burst(const struct table_access *at, const uint8_t *keys, size_t 
 		if (ahead >= READS_AT_ONCE && (slot = use(at, keys + due * key_bytes, *hash)))
 			values[due] = table_value(at->shape, slot);
 		if (ahead < count)
-			*hash = hash_and_prefetch(at, keys + ahead * key_bytes);
+			*hash = hash_of(at, keys + ahead * key_bytes);
 	}
 }
 

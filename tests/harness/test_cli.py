@@ -56,9 +56,21 @@ def test_running_an_app_or_an_experiment_needs_no_slow_library():
     code = """
 import sys
 from nictune.harness import cli
+cli.app_for('--help')
 from nictune.harness.apps import catalog, run
 from nictune.harness.paper import steps
 print(*{"matplotlib", "pandas", "scipy.optimize", "scipy.special"} & sys.modules.keys())
+"""
+    assert subprocess.check_output([sys.executable, "-P", "-c", code], text=True).split() == []
+
+
+def test_asking_a_pool_needs_not_even_pydantic():
+    code = """
+import sys
+from nictune.harness import cli
+from nictune.harness.pool import client, rates
+cli.app_for("pool")
+print(*{"pydantic", "numpy", "yaml", "importlib.metadata"} & sys.modules.keys())
 """
     assert subprocess.check_output([sys.executable, "-P", "-c", code], text=True).split() == []
 

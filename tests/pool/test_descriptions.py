@@ -12,10 +12,10 @@ from nictune.harness.paths import ROOT
 from nictune.harness.pool.capacity import plan_capacity
 from nictune.harness.pool.decisions import decide, make_do
 from nictune.harness.pool.file import PoolFile, read_file
+from nictune.harness.pool.folder import PoolFolder
 from nictune.harness.pool.health import Health
 from nictune.harness.pool.nodes import new_state
 from nictune.harness.pool.rates import format_gbps, parse_gbps
-from nictune.harness.pool.state import PoolFolder
 
 # Written by a pool with format 1. Later versions must read it, so never make it again.
 SAMPLE = Path(__file__).with_name("format-1")

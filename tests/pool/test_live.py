@@ -22,9 +22,9 @@ from nodes import wait_for
 
 from nictune.harness.errors import InputError
 from nictune.harness.pool.client import ask
+from nictune.harness.pool.folder import PoolFolder
 from nictune.harness.pool.link import Link, LinkError, prove
 from nictune.harness.pool.rates import parse_gbps
-from nictune.harness.pool.state import PoolFolder
 
 CARDS = """
 failover_ms: 2500

@@ -10,8 +10,8 @@ from nictune.harness.doctor.visit import Visit
 from nictune.harness.paths import ROOT
 from nictune.harness.pool import nodes
 from nictune.harness.pool.client import ask
+from nictune.harness.pool.folder import PoolFolder
 from nictune.harness.pool.operations import bring_up, submit
-from nictune.harness.pool.state import PoolFolder
 from nictune.harness.testbeds.local import builds_dir, local_testbed
 
 

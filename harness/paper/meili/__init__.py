@@ -22,6 +22,7 @@ from nictune.harness.paper.meili.experiments import (
 from nictune.harness.paper.meili.figures import MEAN, figures, host_cores, tables
 from nictune.harness.paper.meili.rack import BLUEFIELD2, KINDS, PENSANDO, PIPELINES, RATES
 from nictune.harness.paper.paper import Paper, Part, Reading
+from nictune.harness.pool.state import Settings
 from nictune.models.pool.sizing import replication
 
 FIGURE_7_TIMES, FIGURE_7_COPIES = (2, 1, 3, 1), (2, 1, 3, 1)
@@ -30,7 +31,7 @@ METHOD = (
     "All 16 cards have the BlueField-2's cores, as the paper finds, and each only its own kind's "
     "number of them and its engines. The apps, the entry and the orchestrators are those of "
     "`nictune pool`. The placement is the controller's, with the paper's sizing and heuristic. "
-    "Its plans are made beforehand, and come after the time that it may take.",
+    "Its plans are made beforehand, so no controller's time is simulated.",
     "Our stages are several times faster than the paper's. Those of ID, FW, FM and LLB are slowed "
     "to the rates that it states, and the others run as they are. A stage that calls an engine "
     "takes a core too. The entry stands for the switch and the senders, and takes no time. An "
@@ -70,10 +71,15 @@ def _freed_cores(e: Evidence) -> list[float]:
 
 
 def _scaling_ms(e: Evidence) -> list[float]:
-    e.at(NAME, "scaling", "FW", 0, "gbps")
+    """For each raised target: until the last lane has moved, and the rate is met."""
     rates, ms = timelines.rates_gbps(e, NAME, "scaling", "FW"), timelines.PHASE_MS
-    raised = enumerate(timelines.TARGETS_GBPS[1:-1], 1)
-    return [timelines.ms_until_met(rates, n * ms, (n + 1) * ms, gbps) for n, gbps in raised]
+    return [
+        max(
+            e.at(NAME, "scaling", "FW", 0, f"plan{n}_moving_us") / 1e3,
+            timelines.ms_until_met(rates, n * ms, (n + 1) * ms, gbps),
+        )
+        for n, gbps in enumerate(timelines.TARGETS_GBPS[1:-1], 1)
+    ]
 
 
 def _failover_ms(e: Evidence) -> list[float]:
@@ -127,6 +133,18 @@ MISSES = {
     ),
 }
 
+LIMITS = {
+    "scaling": (
+        "This is the data plane's part alone, from the new plan on. The paper's figure includes "
+        "its controller, and docs/pool.md has ours on real processes."
+    ),
+    "failover": (
+        f"Nearly all of it is the wait for heartbeats, which `failover_ms` sets to "
+        f"{Settings().failover_ms}. The new plan is taken to follow within one of the controller's "
+        "polls."
+    ),
+}
+
 MEILI_PAPER = Paper.of(
     "meili",
     "Meili: Enabling SmartNIC as a Service in the Cloud",
@@ -139,6 +157,7 @@ MEILI_PAPER = Paper.of(
             {f"meili.{name}": why for name, why in MISSES.items()},
             figures,
             tables,
+            {f"meili.{name}": what for name, what in LIMITS.items()},
         )
     ],
 )

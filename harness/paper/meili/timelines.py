@@ -7,7 +7,6 @@ from nictune.harness.paper.evidence import Evidence, NotRunError
 from nictune.harness.paper.experiment import Point
 from nictune.harness.paper.meili.allocation import Pool
 from nictune.harness.paper.meili.rack import FIRST_PENSANDO, Places, Rack, app_task, task_of
-from nictune.harness.pool.decisions import MILP_LIMIT_S
 from nictune.harness.pool.service import ENTRY_POLL_S
 from nictune.harness.pool.state import Settings
 
@@ -35,11 +34,9 @@ def _timeline(apps: Sequence[Task], end_ms: int, **more: object) -> Task:
 
 
 def _scaling(rack: Rack) -> Point:
-    """The controller is taken to need all the time that its MILP may."""
     pool, plans = Pool(rack, range(FIRST_PENSANDO - 4)), []
     for phase, gbps in enumerate(TARGETS_GBPS):
-        at_us = round(1000 * phase * PHASE_MS + 1e6 * MILP_LIMIT_S * bool(phase))
-        plans.append(_plan(pool.place("FW", gbps), gbps, at_us=at_us))
+        plans.append(_plan(pool.place("FW", gbps), gbps, at_us=1000 * phase * PHASE_MS))
     task = _timeline([_slow_app(rack, "FW", plans)], PHASE_MS * len(TARGETS_GBPS))
     return Point("scaling", "FW", 0, task, True)
 

@@ -18,7 +18,7 @@ from nictune.harness.case_studies.replicate import (
     result_of,
     with_servers_as_backups,
 )
-from nictune.harness.cli import app
+from nictune.harness.cli import app_for
 from nictune.harness.errors import InputError
 from nictune.harness.sim.cards import load_card
 from nictune.harness.testbeds.simulated import simulated_testbed
@@ -135,7 +135,7 @@ def run_replicate(tmp_path, monkeypatch):
     """The command, in this process and on the tests' build."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("nictune.harness.sim.run.build_here", lambda _: program("replicate").parent)
-    return lambda words: app(["run", "replicate", *words.split()], standalone_mode=False)
+    return lambda words: app_for("run")(["run", "replicate", *words.split()], standalone_mode=False)
 
 
 def test_the_command_numbers_its_copies_and_overwrites_none(run_replicate, capsys):
