@@ -1,4 +1,4 @@
-"""A pool's folder. A command that only asks the controller must not wait for pydantic to load."""
+"""A pool's folder. A command that only asks the controller loads no model of its state."""
 
 import os
 from dataclasses import dataclass

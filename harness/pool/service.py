@@ -18,7 +18,9 @@ ENTRY_POLL_S, CARD_POLL_S = 0.025, 0.1
 MAX_RESTARTS, FAILURE_MEMORY_S = 5, 120
 RATE_WINDOW_S = 0.5
 MEETING_S = 5
-NAPS = {"nap_after_us": 1000, "max_nap_us": 2000}
+MAX_NAP_US = 2000
+# Where cores share this computer's CPUs, one that polls in vain takes time from all else.
+NAP_AFTER_US, SHARED_NAP_AFTER_US = 1000, 10
 
 
 @dataclass
@@ -64,7 +66,9 @@ class Service:
 
     def _task(self, number: int) -> Message:
         pool, is_entry = self.pool, number == len(self.pool.cards)
-        task = self.app.task | NAPS | {"servers": len(pool.cards), "lanes": 0, "scheduler": "fcfs"}
+        task = self.app.task | {"servers": len(pool.cards), "lanes": 0, "scheduler": "fcfs"}
+        task["nap_after_us"] = SHARED_NAP_AFTER_US if pool.core_share < 1 else NAP_AFTER_US
+        task["max_nap_us"] = MAX_NAP_US
         task |= {"shared_cores": True, "silence_us": 1000 * pool.settings.failover_ms}
         if is_entry:
             self.app.term += 1

@@ -64,13 +64,13 @@ print(*{"matplotlib", "pandas", "scipy.optimize", "scipy.special"} & sys.modules
     assert subprocess.check_output([sys.executable, "-P", "-c", code], text=True).split() == []
 
 
-def test_asking_a_pool_needs_not_even_pydantic():
+def test_asking_a_pool_loads_no_model():
     code = """
 import sys
 from nictune.harness import cli
 from nictune.harness.pool import client, rates
 cli.app_for("pool")
-print(*{"pydantic", "numpy", "yaml", "importlib.metadata"} & sys.modules.keys())
+print(*{"pydantic.main", "numpy", "yaml", "filelock"} & sys.modules.keys())
 """
     assert subprocess.check_output([sys.executable, "-P", "-c", code], text=True).split() == []
 

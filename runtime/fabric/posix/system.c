@@ -104,7 +104,9 @@ struct idleness {
 
 static void rest(const struct nt_worker *worker, struct idleness *idle)
 {
-	if (++idle->polls % IDLE_POLLS_PER_CLOCK_READ == 0) {
+	/* Beside a yield, reading the clock costs nothing. */
+	if (++idle->polls % IDLE_POLLS_PER_CLOCK_READ == 0 ||
+	    (worker->conf.yields && !idle->nap_ns)) {
 		uint64_t now_ns = nt_now_ns(&worker->posix->fabric);
 
 		if (!idle->since_ns)
