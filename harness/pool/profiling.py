@@ -53,7 +53,8 @@ async def _load(service: Service) -> None:
 
 def _read_meters(service: Service, stages: Sequence[Message], size: int) -> Profile:
     """The slowest card counts. A stage that the load never reached is taken as the slowest."""
-    cards = [process.status for process in service.processes[:-1] if process.status]
+    # One that only keeps backups has too few parcels to tell what each costs it.
+    cards = [one.status for one in service.processes[:-1] if one.status.get("replicas")]
     replicas = [one for card in cards for one in card["replicas"]]
     costs_ns = [
         max((one["meter"]["typical_ns"] for one in replicas if one["stage"] == number), default=0)

@@ -166,10 +166,10 @@ static int join(struct nt_run *run, struct pool_app *app)
 
 	snprintf(any_port, sizeof(any_port), "%s:0", run->fabric->address);
 
-	int err = wire_open(
-		&app->wire, run,
-		&(struct nt_mesh_conf){self, app->cards + 1, app->number, any_port, run->nonce},
-		nt_run_number_or(run, "silence_us", 8, 600000000, 10000000) * NT_US);
+	int err = wire_open(&app->wire, run,
+			    &(struct nt_mesh_conf){self, app->cards + 1, app->number, any_port,
+						   run->nonce + WIRE_VERSION},
+			    nt_run_number_or(run, "silence_us", 8, 600000000, 10000000) * NT_US);
 
 	if (err || nt_run_json(run, "door"))
 		return err ? err

@@ -9,7 +9,8 @@
 
 #include "parcel.h"
 
-#define WIRE_SPAN 64 /* datagrams that may be unacknowledged */
+#define WIRE_VERSION 1 /* of parcels. It is part of the mesh's key, so no other is heard. */
+#define WIRE_SPAN 64   /* datagrams that may be unacknowledged */
 
 struct wire_datagram;
 

@@ -140,7 +140,7 @@ def _metrics(outcome: Outcome) -> dict[str, float]:
     """Each app's under its number, and without one those of the first."""
     apps = outcome.task["apps"]
     entries = [outcome.metrics[f"client{n + 1}" if n else "client"] for n in range(len(apps))]
-    wanted = ("gbps", "mops", "latency_", "bin", "lost")
+    wanted = ("gbps", "mops", "latency_", "bin", "plan", "lost")
     own = [{n: v for n, v in entry.items() if n.startswith(wanted)} for entry in entries]
     found = (
         own[0]
