@@ -1,8 +1,8 @@
 # `make tune` and `make test` each do all the set-up that they need.
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-C_SOURCES = $(shell find runtime probes tests -name '*.c')
-C_FILES = $(shell find runtime probes tests -name '*.[ch]')
+C_SOURCES = $(shell find runtime probes bench tests -name '*.c')
+C_FILES = $(shell find runtime probes bench tests -name '*.[ch]' -o -name '*.cpp')
 PYTHON_FOLDERS = examples harness models playbooks scripts tests $(wildcard src/nictune/*.py)
 SNAKEFILES = Snakefile workflows
 SIMULATED_TESTS = tests/paper tests/sim

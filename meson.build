@@ -18,6 +18,7 @@ endif
 
 subdir('runtime')
 subdir('probes')
+subdir('bench')
 if get_option('tests')
   subdir('tests')
 endif

@@ -24,6 +24,7 @@ COMMANDS = {
     "pcie": ("logs", "pcie"),
     "run": ("run", "run"),
     "sdk": ("run", "sdk"),
+    "bench": ("bench", "bench"),
     "flow": ("flow", "commands"),
     "pool": ("pool", "commands"),
 }

@@ -28,7 +28,7 @@ def pack(files: Mapping[str, bytes], archive: Path) -> None:
 def pack_sources(archive: Path) -> str:
     """Returns a name that changes whenever they do."""
     paths = [ROOT / "meson.build", ROOT / "meson_options.txt"]
-    for folder in ("runtime", "probes"):
+    for folder in ("runtime", "probes", "bench"):
         paths += [
             p for p in (ROOT / folder).rglob("*") if p.suffix in (".c", ".h", ".build", ".in")
         ]

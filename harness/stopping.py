@@ -2,9 +2,10 @@
 
 import os
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import FrameType
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -23,13 +24,26 @@ def owner_is_gone() -> bool:
 
 
 @contextmanager
-def catching_stop_signals() -> Iterator[list[int]]:
-    """Signals only ask for a stop, so that the nodes are always cleaned up first."""
-    caught: list[int] = []
+def _handled_by(own: Callable[[int, FrameType | None], object]) -> Iterator[None]:
     numbers = [number for number in STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
-    saved = {number: signal.signal(number, lambda n, _: caught.append(n)) for number in numbers}
+    saved = {number: signal.signal(number, own) for number in numbers}
     try:
-        yield caught
+        yield
     finally:
         for number, handler in saved.items():
             signal.signal(number, handler)
+
+
+@contextmanager
+def catching_stop_signals() -> Iterator[list[int]]:
+    """Signals only ask for a stop, so that the nodes are always cleaned up first."""
+    caught: list[int] = []
+    with _handled_by(lambda number, _: caught.append(number)):
+        yield caught
+
+
+@contextmanager
+def stop_signals_interrupt() -> Iterator[None]:
+    """Each raises KeyboardInterrupt, so that what is open gets closed."""
+    with _handled_by(signal.default_int_handler):
+        yield

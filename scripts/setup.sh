@@ -3,7 +3,7 @@
 set -eu
 cd "$(dirname "$0")/.."
 
-packages="gcc libc6-dev meson ninja-build pkg-config python3 python3-venv ca-certificates
+packages="gcc g++ libc6-dev meson ninja-build pkg-config python3 python3-venv ca-certificates
     libdpdk-dev libhttp-parser-dev libhwloc-dev libisal-dev libjansson-dev libpcap-dev
     libpcre2-dev libssl-dev libxxhash-dev libibverbs-dev ibverbs-providers perftest openssh-client graphviz"
 # The softroce testbed's guest, which fetches its kernel and SSH server without installing them.

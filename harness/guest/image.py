@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from nictune.harness.errors import NictuneError, say
-from nictune.harness.guest.packages import DOWNLOAD_TIMEOUT_S, unpack_with_kernel
+from nictune.harness.guest.packages import DOWNLOAD_TIMEOUT_S, unpack
 from nictune.harness.paths import cache_dir
 
 # Installed, these would start a server or displace another package.
@@ -59,7 +59,7 @@ def _copy_modules(tree: Path, target: Path) -> None:
 
 def _build(image: Path) -> None:
     with tempfile.TemporaryDirectory(dir=image.parent) as work:
-        tree = unpack_with_kernel(PACKAGES, Path(work))
+        tree = unpack(PACKAGES, Path(work), with_kernel=True)
         partial = Path(work, "image")
         programs = partial / "files" / "guest"
         programs.mkdir(parents=True)

@@ -33,13 +33,13 @@ def _kernel_package(state: Path) -> str:
     return found[1]
 
 
-def unpack_with_kernel(packages: tuple[str, ...], work: Path) -> Path:
-    """A tree below `work` that holds the files of `packages` and of Debian's current kernel."""
+def unpack(packages: tuple[str, ...], work: Path, with_kernel: bool = False) -> Path:
+    """A tree below `work` that holds the files of `packages`, and of Debian's current kernel."""
     state, tree = work / "apt", work / "tree"
     (state / "lists" / "partial").mkdir(parents=True)
     _apt(state, "fetch Debian's package lists", "apt-get", "update")
-    wanted = [_kernel_package(state), *packages]
-    _apt(state, "download the guest's packages", "apt-get", "download", *wanted)
+    wanted = [_kernel_package(state), *packages] if with_kernel else packages
+    _apt(state, "download Debian's packages", "apt-get", "download", *wanted)
     for archive in state.glob("*.deb"):
         run(f"unpack {archive.name}", ["dpkg-deb", "-x", str(archive), str(tree)], UNPACK_TIMEOUT_S)
     return tree

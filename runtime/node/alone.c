@@ -1,4 +1,5 @@
-/* A node that serves one task by itself, as a pool's do. */
+/* A node that serves one task by itself, as a pool's do. A finite one prints its metrics. */
+#include <stdio.h>
 #include <string.h>
 
 #include "node.h"
@@ -15,7 +16,14 @@ static int watch(struct nt_run_state *state, const struct nt_job *job)
 		progress = nt_run_poll(state);
 	}
 	nt_stream_close(fabric, poller);
-	return NT_MIN(progress, 0);
+	return progress;
+}
+
+static int print_metrics(struct nt_run_state *state)
+{
+	int err = nt_run_report(state);
+
+	return err ? err : json_dumpf(state->metrics, stdout, 0) ? -EIO : 0;
 }
 
 static int serve(struct nt_run_state *state, struct nt_fabric *fabric, json_t *conf,
@@ -32,6 +40,8 @@ static int serve(struct nt_run_state *state, struct nt_fabric *fabric, json_t *c
 
 	int err = tuning_path ? nt_tuning_load(&run.tuning, tuning_path, run.error) : 0;
 
+	if (!err)
+		err = nt_fabric_start(fabric);
 	if (!err)
 		err = nt_run_prepare(state, &run, task, job->prepare);
 	if (!err)
@@ -52,6 +62,8 @@ int nt_run_alone(json_t *conf, const struct nt_job *job, struct nt_error *error)
 	err = state ? serve(state, fabric, conf, job) : -ENOMEM;
 	if (state)
 		nt_run_stop(state);
+	if (err == NT_DONE)
+		err = fabric->wedged ? 0 : print_metrics(state);
 	if (err || fabric->wedged)
 		nt_error_set(error, "%s", fabric->error.set ? fabric->error.text : strerror(-err));
 	if (state)

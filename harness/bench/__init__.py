@@ -1,0 +1,1 @@
+"""`nictune bench`: ours against the tools that users would pick instead (docs/performance.md)."""

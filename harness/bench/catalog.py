@@ -1,0 +1,47 @@
+"""The benchmarks, each with the ratio that it should reach."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from nictune.harness.bench import caches, engines, messages, packets
+from nictune.harness.bench.pairs import Benchmark
+from nictune.harness.bench.rig import Rig
+from nictune.harness.errors import InputError, NictuneError
+from nictune.harness.locks import exclusive
+from nictune.harness.sources import build_here
+from nictune.harness.testbeds.local import builds_dir, local_testbed
+
+BENCHMARKS = (
+    Benchmark("forward", "dpdk-testpmd", "Mpps", 0.9, packets.forward),
+    Benchmark("channel", "rte_ring", "Mmsg/s", 0.8, messages.channel),
+    Benchmark("actors", "C++ Actor Framework", "Mmsg/s", 5, messages.actors),
+    Benchmark("kv", "memcached", "kop/s", 1.2, caches.kv, pairs=6),
+    Benchmark("overhead", "the store in a bare loop", "Mop/s", 0.95, packets.overhead),
+    Benchmark("firewall", "a bare rte_acl loop", "Mpps", 0.9, packets.firewall),
+    Benchmark("crypto", "dpdk-test-crypto-perf", "Gbit/s", 0.95, engines.crypto),
+    Benchmark("compress", "dpdk-test-compress-perf", "Gbit/s", 0.95, engines.compress),
+)
+
+
+def named(names: list[str]) -> list[Benchmark]:
+    """All of them, without any name."""
+    known = {one.name: one for one in BENCHMARKS}
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(f"there is no benchmark {unknown[0]!r}; choose from {', '.join(known)}")
+    return [known[name] for name in dict.fromkeys(names or known)]
+
+
+@contextmanager
+def open_rig(is_quick: bool) -> Iterator[Rig]:
+    """No tune measures here meanwhile."""
+    if len(cpus := sorted(os.sched_getaffinity(0))) < 2:
+        raise NictuneError("the benchmarks need two CPUs")
+    programs = build_here(builds_dir())
+    with (
+        exclusive(local_testbed()),
+        tempfile.TemporaryDirectory(prefix="nictune-", dir="/dev/shm") as scratch,
+    ):
+        yield Rig(programs, Path(scratch), cpus[-2], cpus[-1], is_quick)
