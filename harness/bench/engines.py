@@ -48,13 +48,13 @@ def _our_gbps(rig: Rig, op: str, shape: tuple[int, int], device: str, burst: int
 @contextmanager
 def crypto(rig: Rig) -> Iterator[Sides]:
     def theirs(device: str, burst: int) -> float:
-        words = [*rig.eal(device, rig.subject_cpu), "--devtype", device, "--ptest", "throughput"]
+        words = [*rig.eal(device), "--devtype", device, "--ptest", "throughput"]
         words += ["--optype", "aead", "--aead-algo", "aes-gcm", "--aead-op", "encrypt"]
         words += ["--aead-key-sz=16", "--aead-iv-sz=12", "--aead-aad-sz=0", "--digest-sz=16"]
         words += [f"--buffer-sz={CIPHER_BYTES}", f"--burst-sz={burst}", "--pool-sz=1024"]
         words += [f"--total-ops={CIPHER_OPS_PER_US * rig.window_us}", "--silent", "--csv-friendly"]
         # Its rate is the next to last of a row's figures.
-        program = peer("dpdk-test-crypto-perf", words, [rig.subject_cpu])
+        program = peer("dpdk-test-crypto-perf", words, rig.cpus)
         return rig.figure(program, r"^\d+,.*,([\d.]+),[\d.]+$")
 
     _write_input(rig)
@@ -69,12 +69,12 @@ def crypto(rig: Rig) -> Iterator[Sides]:
 @contextmanager
 def compress(rig: Rig) -> Iterator[Sides]:
     def theirs(burst: int) -> float:
-        words = [*rig.eal(COMPRESSOR, rig.subject_cpu), "--driver-name", COMPRESSOR]
+        words = [*rig.eal(COMPRESSOR), "--driver-name", COMPRESSOR]
         words += ["--input-file", "input", "--operation", "comp_and_decomp", "--compress-level=1"]
         words += ["--huffman-enc=dynamic", f"--seg-sz={TEXT_BYTES}", "--max-num-sgl-segs=1"]
         words += [f"--burst-sz={burst}", f"--num-iter={int(TEXTS_PER_US * rig.window_us)}"]
         # Its row has the level, two sizes, and the rates of compression and decompression.
-        program = peer("dpdk-test-compress-perf", words, [rig.subject_cpu])
+        program = peer("dpdk-test-compress-perf", words, rig.cpus)
         return rig.figure(program, r"^\s+\d+\s+1\s+\d+\s+[\d.]+\s+([\d.]+)\s+[\d.]+$")
 
     _write_input(rig)

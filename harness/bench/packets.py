@@ -73,10 +73,10 @@ def forward(rig: Rig) -> Iterator[Sides]:
     link = Link(rig, Frames.ECHOES, {})
 
     def testpmd(burst: int) -> float:
-        words = rig.eal(link.memif("client"), rig.subject_cpu)
+        words = rig.eal(link.memif("client"))
         words += ["--forward-mode=macswap", f"--burst={burst}", "--total-num-mbufs=8192"]
         words += ["--mbcache=256", "--disable-link-check", "--no-mlockall"]
-        return link.mops(peer("dpdk-testpmd", words, [rig.subject_cpu]))
+        return link.mops(peer("dpdk-testpmd", words, rig.cpus))
 
     theirs = {f"bursts of {burst}": partial(testpmd, burst) for burst in BURSTS}
     yield link.side("bench", part="echo"), theirs

@@ -60,9 +60,9 @@ class Rig:
         described = json.dumps(node | {"run_dir": str(self.folder)})
         return Program([self.programs / f"nictune-{program}", described, path, "job"], cpus)
 
-    def eal(self, vdev: str, worker_cpu: int) -> list[str]:
-        """For one of DPDK's own programs, whose first core only waits."""
-        cores = ["--lcores", f"0@{worker_cpu},1@{worker_cpu}", "--no-telemetry"]
+    def eal(self, vdev: str) -> list[str]:
+        """For one of DPDK's own programs, whose first core may spin while it waits."""
+        cores = ["--lcores", f"0@{self.driver_cpu},1@{self.subject_cpu}", "--no-telemetry"]
         return ["--no-pci", "--no-shconf", *EAL, *cores, "--vdev", vdev, "--"]
 
     @contextmanager

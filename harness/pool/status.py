@@ -31,7 +31,7 @@ def _problems(service: Service) -> list[str]:
     found += [f"its entry has started {app.term} times, without its states"] * (app.term > 1)
     for card, process in zip(pool.cards, service.processes, strict=False):
         found += [
-            f"{card.name} has no one-sided reads with {other.name}: {why}"
+            f"{card.name} cannot read {other.name} one-sided: {why}"
             for other, why in zip(pool.cards, process.status.get("ties", ()), strict=False)
             if why
         ]

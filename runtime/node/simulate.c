@@ -71,6 +71,7 @@ static void set_faults(struct nt_sim_faults *faults, json_t *given)
 	faults->repeat = json_number_value(json_object_get(given, "repeat"));
 	faults->delay = json_number_value(json_object_get(given, "delay"));
 	faults->max_delay_ns = (uint64_t)json_integer_value(json_object_get(given, "max_delay_ns"));
+	faults->bars_rdma = json_is_true(json_object_get(given, "bars_rdma"));
 }
 
 int nt_simulate(json_t *conf, const struct nt_job *job, struct nt_error *error)

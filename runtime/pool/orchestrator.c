@@ -17,14 +17,19 @@ static bool intercept(struct pool_app *app, struct pool_parcel *parcel)
 		tie_hear(&app->peeks->ties, parcel);
 		return true;
 	}
-	if (label->kind == POOL_OFFER || label->hop == 2) {
+	bool is_answer = label->hop == 1 && label->route[1].card == app->wire.self &&
+			 !(label->flags & POOL_AGAIN);
+
+	/* An answer for an earlier life has that one's serial and time. */
+	if (label->kind == POOL_OFFER || (label->hops && (label->hops != 2 || label->hop == 2)) ||
+	    (is_answer && parcel->body.meta[1] != app->wire.life)) {
 		pool_stock_return(&app->wire.stock, parcel);
 		return true;
 	}
 	app->fetches.asked += !label->hops;
 	if (label->flags & POOL_AGAIN)
 		label->flags = label->hop = label->hops = 0;
-	if (label->hop == 1 && label->route[1].card == app->wire.self)
+	if (is_answer)
 		peeks_learn(app, parcel);
 	return false;
 }
@@ -127,6 +132,7 @@ static int on_question(struct nt_actor *self, const struct nt_message *message)
 					    .route = {{.stage = question->stage}, question->asker}};
 	parcel->body.time_ns = question->time_ns;
 	parcel->body.meta[0] = self->now_ns; /* from when its answer's view lasts */
+	parcel->body.meta[1] = app->wire.life;
 	parcel->body.len = sizeof(question->key);
 	memcpy(parcel->body.data, &question->key, sizeof(question->key));
 	peek(app, parcel, self->now_ns, &ready);

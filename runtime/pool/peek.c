@@ -77,6 +77,7 @@ static bool read_afar(struct pool_peeks *peeks, struct pool_parcel *parcel, unsi
 				     .region = &tie->region, .offset = window.offset};
 	if (nt_queue_enqueue(&tie->conn->requests, &reading->op))
 		return false;
+	tie->conn->requests.submit(&tie->conn->requests);
 	pool_queue_add(&peeks->reading[card], parcel);
 	return true;
 }
@@ -98,11 +99,13 @@ static bool begin(struct pool_app *app, struct pool_parcel *parcel, uint64_t now
 		read_here(app, parcel);
 		return false;
 	}
-	if (app->wire.stock.left < SPARED_PARCELS ||
-	    !tie_reach(&app->peeks->ties, lead->card, now_ns))
+	if (app->wire.stock.left < SPARED_PARCELS || !tie_reach(&app->peeks->ties, lead->card) ||
+	    !read_afar(app->peeks, parcel, lead->card))
 		return false;
+	if (!(app->peeks->with_reads >> lead->card & 1))
+		app->peeks->answered_ns[lead->card] = app->wire.polled_ns;
 	app->peeks->with_reads |= 1U << lead->card;
-	return read_afar(app->peeks, parcel, lead->card);
+	return true;
 }
 
 void peek(struct pool_app *app, struct pool_parcel *question, uint64_t now_ns,
@@ -112,22 +115,40 @@ void peek(struct pool_app *app, struct pool_parcel *question, uint64_t now_ns,
 		pool_queue_add(out, question);
 }
 
+/* A device takes seconds to give up, and by then the askers would have timed out. */
+static const char *trouble_with(const struct pool_app *app, unsigned card)
+{
+	const struct tie *tie = &app->peeks->ties.to[card];
+
+	if (tie->broken.set)
+		return tie->broken.text;
+	if (tie->life != app->wire.peers[card].life)
+		return "it has started again";
+	return app->wire.polled_ns - app->peeks->answered_ns[card] > app->wire.silence_ns / 2
+		       ? "a read got no answer; does the network carry RDMA?"
+		       : NULL;
+}
+
 static void poll_reads(struct pool_app *app, unsigned card, struct pool_queue *out)
 {
 	struct pool_peeks *peeks = app->peeks;
-	struct nt_queue *requests = &peeks->ties.to[card].conn->requests;
+	struct tie *tie = &peeks->ties.to[card];
 	struct nt_op *done[REPLICA_BURST];
+	unsigned count = tie->conn->requests.poll(&tie->conn->requests, done, REPLICA_BURST);
 
-	for (unsigned left = requests->poll(requests, done, REPLICA_BURST); left; left--) {
+	if (count && !done[0]->status) {
+		peeks->answered_ns[card] = app->wire.polled_ns;
+		tie->failures = 0;
+	}
+	for (; count; count--) {
 		struct pool_parcel *parcel = pool_queue_take(&peeks->reading[card]);
 
 		if (look(app, parcel, card) || !read_afar(peeks, parcel, card))
 			pool_queue_add(out, parcel);
 	}
-	requests->submit(requests);
-	if (!tie_is_lost(&peeks->ties, card))
+	if (!trouble_with(app, card))
 		return;
-	tie_cut(&peeks->ties, card);
+	tie_fail(&peeks->ties, card, trouble_with(app, card));
 	while (peeks->reading[card].first)
 		pool_queue_add(out, pool_queue_take(&peeks->reading[card]));
 }

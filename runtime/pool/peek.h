@@ -28,7 +28,8 @@ struct pool_peeks {
 	struct ties ties;
 	struct lead leads[NT_MAX_STAGES][POOL_LANES];
 	struct pool_queue reading[POOL_MAX_CARDS];
-	uint32_t with_reads; /* a bit for each card */
+	uint64_t answered_ns[POOL_MAX_CARDS]; /* by the wire's time: its last read, or its first */
+	uint32_t with_reads;		      /* a bit for each card */
 };
 
 /* Puts the states of the shared ones among a card's actors into its region. */
@@ -39,7 +40,7 @@ void peek(struct pool_app *app, struct pool_parcel *question, uint64_t now_ns,
 	  struct pool_queue *out);
 void peeks_poll(struct pool_app *app, struct pool_queue *out);
 
-/* From an answer to one of this card's replicas. */
+/* From an answer to one of this card's replicas, whose `meta` has when it was asked. */
 void peeks_learn(struct pool_app *app, const struct pool_parcel *answer);
 
 #endif

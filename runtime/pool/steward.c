@@ -42,8 +42,7 @@ static json_t *describe_ties(const struct pool_app *app)
 	json_t *all = json_array();
 
 	for (unsigned card = 0; app->peeks && card < app->cards; card++) {
-		const struct nt_error *error = &app->peeks->ties.to[card].error;
-		json_t *why = error->set ? json_string(error->text) : NULL;
+		json_t *why = json_string(tie_trouble(&app->peeks->ties, card));
 
 		json_array_append_new(all, why ? why : json_null());
 	}

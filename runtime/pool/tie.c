@@ -5,6 +5,7 @@
 
 #define DEPTH 64
 #define SILENCES_BETWEEN_CALLS 5
+#define MOST_DOUBLINGS 6
 #define NAME_BYTES 32
 
 /* Of a region, both are its owner. */
@@ -22,27 +23,40 @@ static void close_conn(struct nt_conn **conn)
 	*conn = NULL;
 }
 
-void tie_cut(struct ties *ties, unsigned card)
+static void cut(struct ties *ties, struct tie *tie)
 {
-	struct tie *tie = &ties->to[card];
-
 	close_conn(&tie->conn);
 	nt_region_close(ties->wire->fabric, &tie->region);
+	nt_error_clear(&tie->broken);
 	tie->is_ready = false;
 }
 
-/* Fetches go on as questions, so this is no failure of the run. */
-static bool has_failed(struct ties *ties, unsigned card, int err)
+static void put_off_calls(const struct ties *ties, struct tie *tie)
 {
-	struct nt_error *error = &ties->wire->fabric->error;
-
-	if (err) {
-		nt_error_set(&ties->to[card].error, "%s", error->text);
-		nt_error_clear(error);
-	}
-	return err;
+	tie->next_call_ns = ties->wire->polled_ns + (SILENCES_BETWEEN_CALLS * ties->wire->silence_ns
+						     << NT_MIN(tie->failures, MOST_DOUBLINGS));
 }
 
+void tie_fail(struct ties *ties, unsigned card, const char *why)
+{
+	struct tie *tie = &ties->to[card];
+
+	nt_error_clear(&tie->why);
+	nt_error_set(&tie->why, "%s", why);
+	put_off_calls(ties, tie);
+	tie->failures++;
+	cut(ties, tie);
+}
+
+/* Takes the message of a call that has failed away from the fabric, where it would hide another. */
+static const char *take_message(struct nt_fabric *fabric, int err, struct nt_error *out)
+{
+	nt_error_set(out, "%s", fabric->error.set ? fabric->error.text : strerror(-err));
+	nt_error_clear(&fabric->error);
+	return out->text;
+}
+
+/* One that only serves posts nothing, so it never breaks. */
 static struct nt_conn_conf conf_of(char name[NAME_BYTES], struct ties *ties, unsigned card,
 				   bool serves)
 {
@@ -55,55 +69,71 @@ static struct nt_conn_conf conf_of(char name[NAME_BYTES], struct ties *ties, uns
 		NT_RELIABLE,
 		DEPTH,
 		.doorbell_batch = DEPTH,
-		.error = &ties->to[card].error};
+		.error = &ties->to[card].broken};
 }
 
-/* The answer to a call has POOL_MORE, and the region. */
-static void send_offers(struct ties *ties, unsigned card, const struct nt_conn_conf *conf,
-			uint64_t call)
+/* A call is {conn}. Its answer has POOL_MORE, and is {conn, region} or {why}. Takes the reference.
+ */
+static void tell(struct wire *wire, unsigned card, uint64_t call, uint8_t flags, json_t *words)
 {
-	struct wire *wire = ties->wire;
 	struct pool_parcel *parcel = pool_stock_take(&wire->stock);
-	char name[NAME_BYTES], text[NT_OFFER_NAME_BYTES];
 
-	if (!parcel)
-		return;
-
-	json_t *conn =
-		nt_offered(wire->fabric, nt_conn_offer_name(text, conf->name, conf->accepts));
-	json_t *region =
-		nt_offered(wire->fabric,
-			   nt_region_offer_name(text, name_of(name, ties, wire->self, wire->self)));
-	json_t *both = json_pack("[OO?]", conn, conf->accepts ? region : NULL);
-
-	pool_parcel_clear(parcel);
-	parcel->label = (struct pool_label){.serial = call,
+	if (parcel) {
+		pool_parcel_clear(parcel);
+		parcel->label =
+			(struct pool_label){.serial = call,
 					    .kind = POOL_OFFER,
-					    .flags = conf->accepts ? POOL_MORE : 0,
+					    .flags = flags,
 					    .hops = 1,
 					    .route = {{(uint8_t)card}, {(uint8_t)wire->self}}};
-	parcel->body.len = (uint32_t)NT_MIN(
-		json_dumpb(both, (char *)parcel->body.data, NT_PARCEL_BYTES, 0), NT_PARCEL_BYTES);
-	json_decref(both);
-	wire_put(wire, card, parcel);
+
+		size_t len = json_dumpb(words, (char *)parcel->body.data, NT_PARCEL_BYTES, 0);
+
+		parcel->body.len = (uint32_t)NT_MIN(len, NT_PARCEL_BYTES);
+		wire_put(wire, card, parcel);
+	}
+	json_decref(words);
 }
 
-bool tie_reach(struct ties *ties, unsigned card, uint64_t now_ns)
+static json_t *offer_of(struct nt_fabric *fabric, const struct nt_conn_conf *conf)
+{
+	char text[NT_OFFER_NAME_BYTES];
+
+	return nt_offered(fabric, nt_conn_offer_name(text, conf->name, conf->accepts));
+}
+
+static void call(struct ties *ties, unsigned card)
 {
 	struct tie *tie = &ties->to[card];
 	struct wire *wire = ties->wire;
 	char name[NAME_BYTES];
-
-	if (tie->is_ready || now_ns < tie->next_call_ns || !nt_has_conns(wire->fabric))
-		return tie->is_ready;
-
 	struct nt_conn_conf conf = conf_of(name, ties, card, false);
 
-	tie_cut(ties, card);
-	tie->next_call_ns = now_ns + SILENCES_BETWEEN_CALLS * wire->silence_ns;
-	if (!has_failed(ties, card, nt_conn_open(wire->fabric, &conf, &tie->conn)))
-		send_offers(ties, card, &conf, ++tie->calls);
-	return false;
+	cut(ties, tie);
+	put_off_calls(ties, tie);
+
+	int err = nt_conn_open(wire->fabric, &conf, &tie->conn);
+
+	if (err)
+		tie_fail(ties, card, take_message(wire->fabric, err, &(struct nt_error){0}));
+	else
+		tell(wire, card, ++tie->calls, 0,
+		     json_pack("{s:O}", "conn", offer_of(wire->fabric, &conf)));
+}
+
+/* One that is ready may have reads in flight, so it is left to fail by itself. */
+bool tie_reach(struct ties *ties, unsigned card)
+{
+	struct tie *tie = &ties->to[card];
+	const struct wire *wire = ties->wire;
+
+	if (!tie->is_ready && tie->life != wire->peers[card].life) {
+		tie->life = wire->peers[card].life;
+		tie->next_call_ns = tie->failures = 0;
+	}
+	if (!tie->is_ready && wire->polled_ns >= tie->next_call_ns && nt_has_conns(wire->fabric))
+		call(ties, card);
+	return tie->is_ready;
 }
 
 static int connect_to(struct nt_fabric *fabric, struct nt_conn *conn,
@@ -115,19 +145,24 @@ static int connect_to(struct nt_fabric *fabric, struct nt_conn *conn,
 	return conn->connect(conn);
 }
 
-static void answer_call(struct ties *ties, unsigned card, uint64_t call, json_t *offer)
+static json_t *answer_call(struct ties *ties, unsigned card, json_t *offer)
 {
 	struct nt_fabric *fabric = ties->wire->fabric;
 	struct nt_conn **served = &ties->to[card].served;
-	char name[NAME_BYTES];
+	char name[NAME_BYTES], text[NT_OFFER_NAME_BYTES];
 	struct nt_conn_conf conf = conf_of(name, ties, card, true);
 
+	if (ties->why_private.set)
+		return json_pack("{s:s}", "why", ties->why_private.text);
 	close_conn(served);
 
 	int err = nt_conn_open(fabric, &conf, served);
 
-	if (!has_failed(ties, card, err ? err : connect_to(fabric, *served, &conf, offer)))
-		send_offers(ties, card, &conf, call);
+	if (err || (err = connect_to(fabric, *served, &conf, offer)))
+		return json_pack("{s:s}", "why", take_message(fabric, err, &(struct nt_error){0}));
+	offer = offer_of(fabric, &conf);
+	nt_region_offer_name(text, name_of(name, ties, ties->wire->self, ties->wire->self));
+	return json_pack("{s:O, s:O}", "conn", offer, "region", nt_offered(fabric, text));
 }
 
 static void take_answer(struct ties *ties, unsigned card, json_t *offer, json_t *region)
@@ -138,15 +173,15 @@ static void take_answer(struct ties *ties, unsigned card, json_t *offer, json_t 
 	struct nt_conn_conf conf = conf_of(name, ties, card, false);
 	int err = connect_to(fabric, tie->conn, &conf, offer);
 
-	nt_error_clear(&tie->error);
 	nt_offer(fabric, nt_region_offer_name(text, name_of(name, ties, card, card)),
 		 json_incref(region));
 	if (!err)
 		err = nt_region_import(fabric, name,
 				       (size_t)json_integer_value(json_object_get(region, "len")),
 				       &tie->region);
-	tie->life = ties->wire->peers[card].life;
-	tie->is_ready = !has_failed(ties, card, err);
+	tie->is_ready = !err;
+	if (err)
+		tie_fail(ties, card, take_message(fabric, err, &(struct nt_error){0}));
 }
 
 void tie_hear(struct ties *ties, struct pool_parcel *parcel)
@@ -154,13 +189,18 @@ void tie_hear(struct ties *ties, struct pool_parcel *parcel)
 	const struct pool_label *label = &parcel->label;
 	unsigned card = label->route[1].card % POOL_MAX_CARDS;
 	const struct tie *tie = &ties->to[card];
-	json_t *both = json_loadb((const char *)parcel->body.data, parcel->body.len, 0, NULL);
+	json_t *words = json_loadb((const char *)parcel->body.data, parcel->body.len, 0, NULL);
+	json_t *offer = json_object_get(words, "conn"), *region = json_object_get(words, "region");
+	const char *why = json_string_value(json_object_get(words, "why"));
+	bool is_awaited = tie->conn && !tie->is_ready && label->serial == tie->calls;
 
-	if (!(label->flags & POOL_MORE) && nt_has_conns(ties->wire->fabric))
-		answer_call(ties, card, label->serial, json_array_get(both, 0));
-	else if (tie->conn && !tie->is_ready && label->serial == tie->calls)
-		take_answer(ties, card, json_array_get(both, 0), json_array_get(both, 1));
-	json_decref(both);
+	if (!(label->flags & POOL_MORE) && offer && card != ties->wire->self)
+		tell(ties->wire, card, label->serial, POOL_MORE, answer_call(ties, card, offer));
+	else if (is_awaited && offer && region)
+		take_answer(ties, card, offer, region);
+	else if (is_awaited && why)
+		tie_fail(ties, card, why);
+	json_decref(words);
 	pool_stock_return(&ties->wire->stock, parcel);
 }
 
@@ -168,26 +208,28 @@ static void release(void *arg)
 {
 	struct ties *ties = arg;
 
-	for (unsigned card = 0; card < POOL_MAX_CARDS; card++) {
-		tie_cut(ties, card);
-		close_conn(&ties->to[card].served);
+	for (struct tie *tie = ties->to; tie < ties->to + POOL_MAX_CARDS; tie++) {
+		cut(ties, tie);
+		close_conn(&tie->served);
 	}
-	nt_region_close(ties->wire->fabric, &ties->region);
+	if (!ties->why_private.set)
+		nt_region_close(ties->wire->fabric, &ties->region);
 }
 
 int ties_open(struct ties *ties, struct nt_run *run, size_t bytes)
 {
 	const struct wire *wire = ties->wire;
 	char name[NAME_BYTES];
+	int err =
+		wire->members == 2 || !nt_has_conns(run->fabric)
+			? nt_fail(run->error, -ENODEV, "it has no RDMA device")
+			: nt_region_export(run->fabric, name_of(name, ties, wire->self, wire->self),
+					   bytes, &ties->region);
 
-	if (wire->members == 2 || !nt_has_conns(run->fabric)) {
+	if (err) {
+		take_message(run->fabric, err, &ties->why_private);
 		ties->region = (struct nt_region){
 			.base = nt_run_alloc(run, NT_MEMORY_SPARSE, bytes), .len = bytes};
-		return ties->region.base ? 0 : -ENOMEM;
 	}
-
-	int err = nt_region_export(run->fabric, name_of(name, ties, wire->self, wire->self), bytes,
-				   &ties->region);
-
-	return err ? err : nt_run_defer(run, release, ties);
+	return ties->region.base ? nt_run_defer(run, release, ties) : -ENOMEM;
 }

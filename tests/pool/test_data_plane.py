@@ -116,6 +116,13 @@ def test_shared_states_are_read_without_their_cards_cores(tmp_path):
     assert spared == pytest.approx(total(read, "one_sided_fetches"), rel=0.05)
 
 
+def test_fetches_go_on_as_questions_where_the_network_drops_rdma(tmp_path):
+    plans = [{"gbps": GBPS, "stages": [[[0, 1]], [[0, 2]], [[1, 1]], [[1, 2]]]}]
+    app = {"plans": plans, "flows": 3, "shares": 1}
+    ((metrics, _),) = simulate(tmp_path, [app], "sanitized", {"bars_rdma": True})
+    assert metrics["client"]["fetched"] == total(metrics, "asked_fetches") > 1000
+
+
 def failing(seed):
     """A card is cut off, comes back with all its old states, and is used again."""
     rng = random.Random(seed)

@@ -102,7 +102,7 @@ static bool land_one(struct sim_conn *self, const struct nt_op *op)
 {
 	struct sim_conn *peer = sim_table_get(&self->node->sim->conns, self->peer_number);
 
-	if (peer && !peer->broken)
+	if (peer && !peer->broken && !self->node->sim->faults.bars_rdma)
 		return op->code == NT_OP_SEND ? deliver(self, peer, op) : access_region(self, op);
 	if (self->conf.transport == NT_RELIABLE && !self->unanswered)
 		expect(self, self->node->sim->now_ps + NO_ANSWER_PS, time_out, 0);

@@ -26,6 +26,7 @@ int nt_sim_advance(struct nt_sim *sim);
 struct nt_sim_faults {
 	double loss, repeat, delay; /* chances */
 	uint64_t max_delay_ns;
+	bool bars_rdma;		      /* connections get no answer, though the mesh works */
 	unsigned cut[NT_MAX_SERVERS]; /* by sender, a bit for each server that it cannot reach */
 };
 
