@@ -24,7 +24,10 @@ static int step(void *arg)
 			continue;
 		if (op->status)
 			return nt_fail(self->error, op->status, "an operation failed");
-		op->src = self->input + (size_t)self->next_piece * self->size;
+		/* A cipher works in place, as it does for the peer. */
+		op->src = nt_tag_bytes(op->code)
+				  ? op->dst
+				  : self->input + (size_t)self->next_piece * self->size;
 		self->next_piece = self->next_piece + 1 < self->pieces ? self->next_piece + 1 : 0;
 		err = nt_accel_start(self->accel, op);
 		started++;

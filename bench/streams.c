@@ -64,26 +64,25 @@ static int send_messages(void *arg)
 	struct end *self = arg;
 
 	number(self);
-	for (unsigned i = 0; i < self->burst; i++, self->next++)
-		if (nt_channel_send(self->channel, &self->messages[i], MESSAGE_BYTES))
-			break;
+	self->next +=
+		nt_channel_send_burst(self->channel, self->messages, MESSAGE_BYTES, self->burst);
 	return NT_BUSY;
 }
 
 static int receive_messages(void *arg)
 {
 	struct end *self = arg;
-	struct nt_fragment one;
+	struct nt_fragment all[MAX_BURST];
 	uint64_t differences = 0;
-	unsigned count = 0;
-	int err = nt_channel_step(self->channel);
+	int count = nt_channel_step(self->channel);
 
-	for (; !err && count < self->burst && !(err = nt_channel_peek(self->channel, &one));
-	     count++) {
-		differences |= ((const struct message *)one.data)->number ^ (self->next + count);
-		nt_channel_consume(self->channel);
-	}
-	return err && err != -EAGAIN ? err : count_received(self, count, differences);
+	if (!count)
+		count = nt_channel_receive_burst(self->channel, all, self->burst);
+	if (count < 0)
+		return count == -EAGAIN ? NT_IDLE : count;
+	for (int i = 0; i < count; i++)
+		differences |= ((const struct message *)all[i].data)->number ^ (self->next + i);
+	return count_received(self, (unsigned)count, differences);
 }
 
 static int start(struct nt_run *run, struct end *ends, nt_step_fn send, nt_step_fn receive)

@@ -36,23 +36,31 @@ static int issue(void *context, const uint32_t *tickets, unsigned count)
 	return (int)sent;
 }
 
+static int take_answers(struct echo *echo, uint32_t *tickets, unsigned max)
+{
+	struct nt_fragment answers[NT_LOAD_MAX_BATCH];
+	int count = nt_channel_receive_burst(echo->channel, answers, max);
+
+	for (int i = 0; i < count; i++) {
+		if (answers[i].len != echo->size ||
+		    memcmp(answers[i].data + sizeof(*tickets), echo->message + sizeof(*tickets),
+			   echo->size - sizeof(*tickets)) != 0)
+			return nt_fail(echo->run->error, -EBADMSG, "an echo came back altered");
+		memcpy(&tickets[i], answers[i].data, sizeof(*tickets));
+	}
+	return count;
+}
+
 /* A fragment is gone once consumed, so it is verified here, within the time measured. */
 static int reap(void *context, uint32_t *tickets, unsigned max)
 {
 	struct echo *echo = context;
-	struct nt_fragment answer;
 	unsigned count = 0;
-	int err = step_channel(echo);
+	int taken = step_channel(echo);
 
-	while (!err && count < max && !(err = nt_channel_peek(echo->channel, &answer))) {
-		if (answer.len != echo->size ||
-		    memcmp(answer.data + sizeof(*tickets), echo->message + sizeof(*tickets),
-			   echo->size - sizeof(*tickets)) != 0)
-			return nt_fail(echo->run->error, -EBADMSG, "an echo came back altered");
-		memcpy(&tickets[count++], answer.data, sizeof(*tickets));
-		nt_channel_consume(echo->channel);
-	}
-	return err && err != -EAGAIN ? err : (int)count;
+	while (taken >= 0 && (taken = take_answers(echo, tickets + count, max - count)) > 0)
+		count += (unsigned)taken;
+	return taken != -EAGAIN ? taken : (int)count;
 }
 
 static int respond(void *context)

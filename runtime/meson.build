@@ -40,6 +40,7 @@ runtime_library = static_library(
     'actors/port.c',
     'actors/report.c',
     'actors/side.c',
+    'actors/streak.c',
     'actors/telemetry.c',
     'actors/tickets.c',
     'actors/turn.c',

@@ -3,7 +3,7 @@
 static const struct {
 	uint32_t max_len, count;
 } classes[SIZE_CLASSES] = {
-	{208, 4096},
+	{SHORT_MESSAGE_BYTES, 4096},
 	{4 * NT_KIB, 1024},
 	{64 * NT_KIB, 64},
 	{NT_MAX_MESSAGE_BYTES, 4},
@@ -68,7 +68,7 @@ void nt_pool_reclaim(struct pool *pool, unsigned class)
 }
 
 /* What came back is used first: it is in the cache, and fresh memory costs nothing until used. */
-struct nt_message *nt_pool_take(struct pool *pool, uint32_t len)
+struct nt_message *nt_pool_search(struct pool *pool, uint32_t len)
 {
 	unsigned i = nt_size_class(len);
 

@@ -5,6 +5,7 @@
 #include <nictune/actor.h>
 
 #define SIZE_CLASSES 4
+#define SHORT_MESSAGE_BYTES 208 /* the most of the first class */
 
 /* A message's `kind`. */
 enum kind {
@@ -68,7 +69,25 @@ struct pool {
 };
 
 int nt_pool_open(struct nt_run *run, struct pool *pool);
-struct nt_message *nt_pool_take(struct pool *pool, uint32_t len);
+struct nt_message *nt_pool_search(struct pool *pool, uint32_t len);
+
+/* NULL if none is left. */
+static inline struct nt_message *nt_pool_take(struct pool *pool, uint32_t len)
+{
+	struct envelope *envelope = pool->classes[0].free;
+
+	if (!envelope || len > SHORT_MESSAGE_BYTES)
+		return nt_pool_search(pool, len);
+	pool->classes[0].free = envelope->next;
+	return message_in(envelope);
+}
+
+/* As nt_message_discard(), where no other thread takes part. */
+static inline void discard_alone(struct envelope *envelope)
+{
+	envelope->next = atomic_load_explicit(envelope->home, memory_order_relaxed);
+	atomic_store_explicit(envelope->home, envelope, memory_order_relaxed);
+}
 
 /* A message's class, and how many of that a pool has. */
 unsigned nt_size_class(uint32_t len);
@@ -92,6 +111,18 @@ void nt_mailbox_put(struct mailbox *mailbox, struct envelope *envelope);
 
 /* Brings all that was put into `oldest`. */
 void nt_mailbox_gather(struct mailbox *mailbox);
+
+/* As nt_mailbox_put(), where no other thread takes part. */
+static inline void mailbox_put_alone(struct mailbox *mailbox, struct envelope *envelope)
+{
+	if (atomic_load_explicit(&mailbox->newest, memory_order_relaxed))
+		nt_mailbox_gather(mailbox);
+	atomic_store_explicit(&mailbox->put,
+			      atomic_load_explicit(&mailbox->put, memory_order_relaxed) + 1,
+			      memory_order_relaxed);
+	mailbox->replies += message_in(envelope)->kind == REPLY;
+	list_append(&mailbox->oldest, envelope);
+}
 
 /* Unless the first is a reply: brings forward one that is the first of another sender's. */
 bool nt_mailbox_prefer_reply(struct mailbox *mailbox);

@@ -5,48 +5,37 @@
 
 #define MESSAGE_INSTRUCTIONS 100 /* to take, pass, dispatch and free one */
 
-struct actor *nt_message_route(struct side *side, const struct nt_message *message)
+static __attribute__((cold)) struct nt_message *refuse(const struct context *context, unsigned to,
+						       uint32_t len)
 {
-	if (message->to >= side->app_actor_count || message->from >= side->app_actor_count ||
-	    message->len > NT_MAX_MESSAGE_BYTES || message->to_server >= side->servers ||
-	    message->from_server >= side->servers || message->kind >= CREDIT)
-		return NULL;
+	struct side *side = context->actor->side;
 
-	struct actor *actor =
-		&side->actors[message->to_server == side->server
-				      ? message->to
-				      : side->app_actor_count + message->to % side->lanes];
-
-	if (message->kind == OBJECT && !nt_can_take_object(actor, message->len))
-		return NULL;
-	return GLANCE(actor->place) == ABSENT ? NULL : actor;
+	side->workers[context->worker ? context->worker->index : 0].err =
+		nt_fail(side->run->error, -EINVAL, "%s cannot send %u bytes to actor %u%s",
+			context->actor->def->name, len, to, context->worker ? "" : " from init");
+	return NULL;
 }
 
-static struct nt_message *reserve(struct nt_actor *self, unsigned server, unsigned to, uint32_t len,
-				  enum kind kind)
+static inline struct nt_message *reserve(struct nt_actor *self, unsigned server, unsigned to,
+					 uint32_t len, enum kind kind)
 {
 	struct context *context = context_of(self);
-	struct side *side = context->actor->side;
-	const struct nt_message header = {(uint16_t)NT_MIN(to, UINT16_MAX),
-					  (uint16_t)self->id,
-					  len,
-					  .from_server = (uint8_t)self->server,
-					  .to_server = (uint8_t)NT_MIN(server, UINT8_MAX),
-					  .kind = kind};
-	const struct actor *receiver = context->worker ? nt_message_route(side, &header) : NULL;
+	const struct actor *receiver =
+		context->worker ? receiver_of(context->actor->side, server, to, len) : NULL;
 
-	if (!receiver) {
-		side->workers[context->worker ? context->worker->index : 0].err = nt_fail(
-			side->run->error, -EINVAL, "%s cannot send %u bytes to actor %u%s",
-			context->actor->def->name, len, to, context->worker ? "" : " from init");
-		return NULL;
-	}
+	if (!receiver)
+		return refuse(context, to, len);
 
 	struct nt_message *message =
 		kind != REPLY && is_behind(receiver) ? NULL : nt_pool_take(&context->pool, len);
 
 	if (message)
-		*message = header;
+		*message = (struct nt_message){(uint16_t)to,
+					       (uint16_t)self->id,
+					       len,
+					       .from_server = (uint8_t)self->server,
+					       .to_server = (uint8_t)server,
+					       .kind = kind};
 	return message;
 }
 
@@ -58,7 +47,7 @@ struct nt_message *nt_message_new_to(struct nt_actor *self, unsigned server, uns
 
 struct nt_message *nt_message_new(struct nt_actor *self, unsigned to, uint32_t len)
 {
-	return nt_message_new_to(self, self->server, to, len);
+	return reserve(self, self->server, to, len, PLAIN);
 }
 
 void nt_message_send(struct nt_actor *self, struct nt_message *message)

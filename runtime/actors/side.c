@@ -16,6 +16,8 @@ int nt_run_choice(struct nt_run *run, const char *name, const char *const *choic
 	return nt_fail(run->error, -EINVAL, "there is no %s %s", name, text);
 }
 
+#define BRIEF_NS 500
+
 static bool drives(const struct nt_actor_def *def)
 {
 	return def->on_packet || def->on_burst || def->poll;
@@ -230,6 +232,10 @@ int nt_actors_prepare(struct nt_run *run, const struct nt_actor_def *defs, unsig
 	if (!list_actors(side, defs, count))
 		return 0;
 	side->worker_count = nt_run_threads(run);
+	/* A simulation's clock costs nothing to read. */
+	if (side->worker_count == 1)
+		side->brief_ns = nt_run_number_or(run, "brief_ns", 0, NT_S,
+						  nt_is_simulated(run->fabric) ? 0 : BRIEF_NS);
 	nt_watch_catch_signals();
 	err = open_actors(side);
 	if (!err)

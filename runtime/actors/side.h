@@ -9,6 +9,7 @@
 #ifndef NICTUNE_ACTORS_SIDE_H
 #define NICTUNE_ACTORS_SIDE_H
 
+#include "../fabric/posix/watch.h"
 #include "heap.h"
 #include "mailbox.h"
 
@@ -16,6 +17,9 @@
 #define MAX_LANES 16
 #define ALL_ACTORS (NT_MAX_ACTORS + MAX_LANES + 2) /* with the couriers, manager and bridge */
 #define TIMER_DUE 0
+#define IS_REMINDER (1U << 31) /* in a ticket: for a turn that is owed already */
+#define LONG_TURN_BRIEFS 40    /* a turn that takes so many times `brief_ns` stops streaks ... */
+#define TIMED_TURNS 1024       /* ... for this many turns */
 #define OWN_INSTRUCTIONS (NT_WORK_INSTRUCTIONS | NT_WORK_OF_RUNTIME)
 
 /* For figures that one thread writes and others glance at. */
@@ -86,7 +90,8 @@ struct actor {
 	unsigned id;
 	struct context *contexts;
 	struct heap heap;
-	bool drives; /* a device, so it is polled */
+	bool drives;   /* a device, so it is polled */
+	bool is_brief; /* so it may take part in streaks */
 
 	atomic_bool *claim, own_claim; /* who has set it may touch all that is not atomic */
 	atomic_bool is_wanted;	       /* by a migration, so the workers leave it alone */
@@ -147,7 +152,8 @@ struct worker {
 	bool has_found_work, has_served_any;
 	uint64_t now_ns, step_end_ns, queue_end_ns;
 
-	int err; /* from a call that cannot return it */
+	unsigned timed_turns; /* before the next streak */
+	int err;	      /* from a call that cannot return it */
 	struct worker_stats stats;
 } __attribute__((aligned(128)));
 
@@ -164,6 +170,7 @@ struct side {
 	struct nt_fabric *fabric;
 	const struct nt_tuning *tuning;
 	enum policy policy;
+	uint64_t brief_ns; /* under which an actor's mean turn is brief; 0 without streaks */
 	unsigned server, servers, lanes;
 
 	/* The app's, then a courier for each lane, the manager and the bridge. */
@@ -213,8 +220,35 @@ static inline int merge(int so_far, int part)
 /* side.c: the index of the task's text among `choices`, 0 without one, or -EINVAL. */
 int nt_run_choice(struct nt_run *run, const char *name, const char *const *choices);
 
-/* message.c. The first gives the actor in whose mailbox it waits, or NULL if it is malformed. */
-struct actor *nt_message_route(struct side *side, const struct nt_message *message);
+bool nt_can_take_object(const struct actor *actor, size_t len);
+
+/* The actor in whose mailbox such a message waits, or NULL if there can be none. */
+static inline struct actor *receiver_of(struct side *side, unsigned server, unsigned to,
+					uint32_t len)
+{
+	if (to >= side->app_actor_count || len > NT_MAX_MESSAGE_BYTES || server >= side->servers)
+		return NULL;
+
+	struct actor *actor =
+		&side->actors[server == side->server ? to
+						     : side->app_actor_count + to % side->lanes];
+
+	return GLANCE(actor->place) == ABSENT ? NULL : actor;
+}
+
+/* The same for one that may be malformed. */
+static inline struct actor *nt_message_route(struct side *side, const struct nt_message *message)
+{
+	struct actor *actor = receiver_of(side, message->to_server, message->to, message->len);
+
+	if (message->from >= side->app_actor_count || message->from_server >= side->servers ||
+	    message->kind >= CREDIT)
+		return NULL;
+	return actor && message->kind == OBJECT && !nt_can_take_object(actor, message->len) ? NULL
+											    : actor;
+}
+
+/* message.c */
 void nt_deliver(struct worker *worker, struct envelope_list *messages);
 void nt_timer_set(struct actor *actor, uint64_t due_ns);
 /* Gives a ticket to each actor whose timer is due. Returns as a step function does. */
@@ -242,6 +276,9 @@ int nt_turn_poll(struct worker *worker, struct actor *actor);
 void nt_turn_end(struct worker *worker);
 void nt_release(struct actor *actor);
 
+/* streak.c: ends the last turn too, and returns likewise. */
+int nt_streak(struct worker *worker);
+
 /* drr.c: gives a turn to the actor whose deficit is the first to be enough. */
 int nt_drr_serve(struct worker *worker);
 
@@ -251,13 +288,20 @@ int nt_actor_port_receive(struct context *context);
 int nt_actor_port_transmit(struct actor *actor);
 
 /* object.c */
-bool nt_can_take_object(const struct actor *actor, size_t len);
 int nt_object_receive(struct nt_actor *self, const struct nt_message *message);
 
 /* watchdog.c */
 int nt_watched_step(void *worker);
-void nt_handler_begins(const struct actor *actor);
-void nt_handler_ends(void);
+
+static inline void nt_handler_begins(const struct actor *actor)
+{
+	nt_watch_set(actor->def->unhurried ? NT_WATCH_CRASHES : NT_WATCH_TIME_TOO);
+}
+
+static inline void nt_handler_ends(void)
+{
+	nt_watch_set(NT_WATCH_OFF);
+}
 
 int nt_actor_worker_step(void *worker);
 int nt_telemetry_offer(struct side *side);

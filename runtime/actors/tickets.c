@@ -4,8 +4,7 @@
 #include "side.h"
 
 #define RING_ENTRIES 8192
-#define IS_REMINDER (1U << 31) /* for a turn that is owed already */
-#define STOLEN_LINES 2	       /* of another core's cache: the ring's head and its entry */
+#define STOLEN_LINES 2 /* of another core's cache: the ring's head and its entry */
 
 static int open_ring(struct side *side, struct rte_ring **out)
 {

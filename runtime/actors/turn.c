@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "side.h"
+#include "turn.h"
 
 #define AVERAGED_REQUESTS 64
 
@@ -68,14 +68,6 @@ void nt_turn_end(struct worker *worker)
 	worker->again = actor;
 }
 
-static void set_clock(struct context *context, uint64_t now_ns)
-{
-	struct actor *actor = context->actor;
-
-	actor->clock_ns = NT_MAX(actor->clock_ns, now_ns);
-	context->self.now_ns = actor->clock_ns + actor->clock_offset_ns;
-}
-
 static struct context *begin(struct worker *worker, struct actor *actor)
 {
 	nt_turn_end(worker);
@@ -94,14 +86,18 @@ static struct context *begin(struct worker *worker, struct actor *actor)
 	return context;
 }
 
-/* Returns the time since the worker last looked. */
-static uint64_t charge(struct worker *worker, enum group group)
+static void judge_brevity(struct worker *worker, struct actor *actor, double cost_ns)
 {
-	uint64_t before_ns = worker->now_ns;
+	double brief_ns = (double)worker->side->brief_ns;
 
-	worker->now_ns = nt_now_ns(worker->side->fabric);
-	RAISE(worker->stats.busy_ns[group], worker->now_ns - before_ns);
-	return worker->now_ns - before_ns;
+	if (!worker->side->brief_ns)
+		return;
+	actor->is_brief = GLANCE(actor->stats.cost.mean_ns) < brief_ns && !actor->def->concurrent &&
+			  actor->def->on_message &&
+			  GLANCE(actor->stats.served) >= AVERAGED_REQUESTS;
+	worker->timed_turns -= worker->timed_turns > 0;
+	if (cost_ns > LONG_TURN_BRIEFS * brief_ns)
+		worker->timed_turns = TIMED_TURNS;
 }
 
 /* Workers of a concurrent actor may overwrite each other's averages, which only skips a sample. */
@@ -110,7 +106,8 @@ static void record(struct worker *worker, struct envelope *envelope, enum group 
 	struct actor *actor = worker->held;
 	struct actor_stats *stats = &actor->stats;
 	double cost_ns = (double)charge(worker, group);
-	double latency_ns = fmax(cost_ns, (double)(int64_t)(worker->now_ns - envelope->arrived_ns));
+	double latency_ns =
+		NT_MAX(cost_ns, (double)(int64_t)(worker->now_ns - envelope->arrived_ns));
 	uint64_t served = 1 + atomic_fetch_add_explicit(&stats->served, 1, memory_order_relaxed);
 	double weight = served < AVERAGED_REQUESTS ? 1 / (double)served : 1.0 / AVERAGED_REQUESTS;
 
@@ -127,6 +124,13 @@ static void record(struct worker *worker, struct envelope *envelope, enum group 
 		RAISE(worker->stats.latency_ns2, latency_ns * latency_ns);
 	}
 	worker->stats.messages++;
+	judge_brevity(worker, actor, cost_ns);
+}
+
+static int blame(const struct actor *actor, int err)
+{
+	return nt_fail(actor->side->run->error, err, "a handler of %s failed: %s", actor->def->name,
+		       strerrordesc_np(-err) ? strerrordesc_np(-err) : "unknown error");
 }
 
 static int handle(struct context *context, const struct nt_message *message)
@@ -144,10 +148,6 @@ static int handle(struct context *context, const struct nt_message *message)
 	else if (actor->def->on_message)
 		err = actor->def->on_message(&context->self, message);
 	nt_handler_ends();
-	if (err < 0 && (err != -EAGAIN || !message))
-		nt_error_set(actor->side->run->error, "a handler of %s failed: %s",
-			     actor->def->name,
-			     strerrordesc_np(-err) ? strerrordesc_np(-err) : "unknown error");
 	return NT_MIN(err, 0);
 }
 
@@ -174,28 +174,28 @@ static int put_off(struct context *context, struct envelope *envelope, enum grou
 	return has_reply || context->worker->sent.first ? NT_BUSY : NT_IDLE;
 }
 
-static int serve_message(struct context *context, struct envelope *envelope, enum group group)
+int nt_turn_finish(struct context *context, struct envelope *envelope, enum group group, int err)
 {
-	struct worker *worker = context->worker;
 	struct actor *actor = context->actor;
 
-	if (actor->def->concurrent)
-		share(worker, actor);
-
-	int err = handle(context, message_in(envelope));
-
-	worker->in_hand = NULL;
+	context->worker->in_hand = NULL;
 	if (err == -EAGAIN)
 		return put_off(context, envelope, group);
 	if (GLANCE(actor->is_put_off))
 		atomic_store(&actor->is_put_off, false);
 	if (!actor->def->concurrent)
 		mailbox_take(&actor->mailbox);
-	if (actor->port && !mailbox_peek(&actor->mailbox) && !GLANCE(actor->is_removed))
-		nt_actor_port_transmit(actor);
-	record(worker, envelope, group);
+	transmit_if_idle(actor);
+	record(context->worker, envelope, group);
 	nt_message_discard(message_in(envelope));
-	return err ? err : NT_BUSY;
+	return err ? blame(actor, err) : NT_BUSY;
+}
+
+static int serve_message(struct context *context, struct envelope *envelope, enum group group)
+{
+	if (context->actor->def->concurrent)
+		share(context->worker, context->actor);
+	return nt_turn_finish(context, envelope, group, handle(context, message_in(envelope)));
 }
 
 static int serve(struct context *context, enum group group)
@@ -213,7 +213,7 @@ static int serve(struct context *context, enum group group)
 	int err = handle(context, NULL);
 
 	charge(context->worker, group);
-	return err ? err : NT_BUSY;
+	return err ? blame(actor, err) : NT_BUSY;
 }
 
 static bool has_work(struct actor *actor)

@@ -5,16 +5,6 @@
 #include "../fabric/posix/watch.h"
 #include "side.h"
 
-void nt_handler_begins(const struct actor *actor)
-{
-	nt_watch_set(actor->def->unhurried ? NT_WATCH_CRASHES : NT_WATCH_TIME_TOO);
-}
-
-void nt_handler_ends(void)
-{
-	nt_watch_set(NT_WATCH_OFF);
-}
-
 /* The workers go on emptying its mailbox, so that its senders are never held back. */
 static void remove_actor(struct worker *worker, struct actor *actor)
 {

@@ -1,10 +1,13 @@
+#include <isa-l/crc.h>
 #include <rte_hash_crc.h>
 
 #include "ring.h"
 
 uint32_t nt_frame_checksum(const uint8_t *body, uint32_t body_bytes, uint64_t sequence)
 {
-	return rte_hash_crc(body, body_bytes, rte_hash_crc_8byte(sequence, ~body_bytes));
+	/* ISA-L runs three of the CPU's CRC instructions side by side, and DPDK one. */
+	return crc32_iscsi((uint8_t *)body, (int)body_bytes,
+			   rte_hash_crc_8byte(sequence, ~body_bytes));
 }
 
 static size_t direction_bytes(uint32_t ring_bytes)

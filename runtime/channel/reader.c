@@ -1,4 +1,6 @@
 /* The receiving end of a channel. */
+#include <string.h>
+
 #include "ring.h"
 
 /*
@@ -29,7 +31,7 @@ static bool fits(const struct nt_channel *channel, uint32_t body_bytes)
 	return body_bytes <= channel->conf.ring_bytes / 4 - sizeof(struct frame);
 }
 
-static int corrupt(struct nt_channel *channel)
+static __attribute__((cold)) int corrupt(struct nt_channel *channel)
 {
 	return nt_fail(&channel->fabric->error, -EBADMSG,
 		       "the host-soc channel is corrupt at byte %llu",
@@ -51,7 +53,7 @@ static int verify(struct nt_channel *channel, const struct frame *frame)
 		nt_work(channel->fabric, NT_WORK_HASH, body_bytes);
 		reader->frame = frame;
 		reader->body_bytes = body_bytes;
-		reader->cursor = 0;
+		reader->done.cursor = 0;
 		reader->suspect_since_ns = 0;
 		return 0;
 	}
@@ -136,51 +138,45 @@ static int fetch(struct nt_channel *channel, const struct frame *frame)
 	return -EAGAIN;
 }
 
-static int read_record(struct nt_channel *channel)
+/* False if it is not sound. */
+static inline bool read_record(const uint8_t *at, uint32_t left, const struct progress *before,
+			       struct nt_fragment *out)
 {
-	struct reader *reader = &channel->reader;
-	const struct record *record = (const struct record *)(reader->frame->body + reader->cursor);
-	uint32_t left = reader->body_bytes - reader->cursor;
+	const struct record *record = (const struct record *)at;
 
 	if (left < sizeof(*record))
-		return corrupt(channel);
+		return false;
 
-	struct nt_fragment fragment = {record->data, record->len, reader->message_offset,
-				       record->total};
+	uint32_t len = record->len, total = record->total;
 
-	if (fragment.len > left - sizeof(*record) ||
-	    (fragment.offset && fragment.total != reader->fragment.total) ||
-	    fragment.len > fragment.total - fragment.offset)
-		return corrupt(channel);
-	reader->fragment = fragment;
-	return 0;
+	out->data = record->data;
+	out->len = len;
+	out->offset = before->offset;
+	out->total = total;
+	return len <= left - sizeof(*record) && (!before->offset || total == before->total) &&
+	       len <= total - before->offset;
 }
 
-int nt_channel_peek(struct nt_channel *channel, struct nt_fragment *out)
+static inline void pass(struct progress *at, uint32_t len, uint32_t total)
 {
-	int err = 0;
-
-	if (!channel->reader.frame) {
-		const struct frame *frame = next_frame(channel);
-
-		err = channel->conf.dma ? fetch(channel, frame) : verify(channel, frame);
-	}
-	if (!err)
-		err = read_record(channel);
-	if (!err)
-		*out = channel->reader.fragment;
-	return err;
+	at->offset = at->offset + len == total ? 0 : at->offset + len;
+	at->total = total;
+	at->cursor += nt_record_bytes(len);
 }
 
-void nt_channel_consume(struct nt_channel *channel)
+static int find_frame(struct nt_channel *channel)
+{
+	if (channel->reader.frame)
+		return 0;
+	return channel->conf.dma ? fetch(channel, next_frame(channel))
+				 : verify(channel, next_frame(channel));
+}
+
+static void end_records(struct nt_channel *channel, unsigned count)
 {
 	struct reader *reader = &channel->reader;
-	uint32_t end = reader->fragment.offset + reader->fragment.len;
 
-	nt_work(channel->fabric, NT_WORK_INSTRUCTIONS, RECORD_INSTRUCTIONS);
-	reader->message_offset = end == reader->fragment.total ? 0 : end;
-	reader->cursor += nt_record_bytes(reader->fragment.len);
-	if (reader->cursor >= reader->body_bytes) {
+	if (reader->done.cursor >= reader->body_bytes) {
 		uint32_t bytes = nt_frame_bytes(reader->body_bytes);
 
 		reader->position += bytes;
@@ -189,6 +185,69 @@ void nt_channel_consume(struct nt_channel *channel)
 		reader->is_past_first = true;
 		reader->frame = NULL;
 	}
+	nt_work(channel->fabric, NT_WORK_INSTRUCTIONS, (uint64_t)count * RECORD_INSTRUCTIONS);
+}
+
+int nt_channel_peek(struct nt_channel *channel, struct nt_fragment *out)
+{
+	struct reader *reader = &channel->reader;
+	int err = find_frame(channel);
+
+	if (err)
+		return err;
+	if (!read_record(reader->frame->body + reader->done.cursor,
+			 reader->body_bytes - reader->done.cursor, &reader->done, out))
+		return corrupt(channel);
+	reader->shown_len = out->len;
+	reader->shown_total = out->total;
+	return 0;
+}
+
+void nt_channel_consume(struct nt_channel *channel)
+{
+	pass(&channel->reader.done, channel->reader.shown_len, channel->reader.shown_total);
+	end_records(channel, 1);
+}
+
+/* Whole messages as long as the last. Their places do not wait for each other's lengths. */
+static inline unsigned read_alike(const uint8_t *body, uint32_t body_bytes, struct progress *done,
+				  struct nt_fragment *out, unsigned max)
+{
+	const struct record alike = {done->total, done->total};
+	const uint8_t *at = body + done->cursor;
+	uint32_t stride = nt_record_bytes(alike.len);
+	unsigned count = 0;
+
+	max = NT_MIN(max, (body_bytes - NT_MIN(done->cursor, body_bytes)) / stride);
+	for (; count < max && memcmp(at, &alike, sizeof(alike)) == 0; at += stride)
+		out[count++] = (struct nt_fragment){at + sizeof(alike), alike.len, 0, alike.len};
+	done->cursor += count * stride;
+	return count;
+}
+
+int nt_channel_receive_burst(struct nt_channel *channel, struct nt_fragment *out, unsigned max)
+{
+	struct reader *reader = &channel->reader;
+	int err = max ? find_frame(channel) : -EAGAIN;
+
+	if (err)
+		return err;
+
+	const uint8_t *body = reader->frame->body;
+	uint32_t body_bytes = reader->body_bytes;
+	struct progress done = reader->done;
+	unsigned count = 0;
+
+	do {
+		if (!read_record(body + done.cursor, body_bytes - done.cursor, &done, &out[count]))
+			return corrupt(channel);
+		pass(&done, out[count].len, out[count].total);
+		if (out[count++].len == done.total)
+			count += read_alike(body, body_bytes, &done, out + count, max - count);
+	} while (count < max && done.cursor < body_bytes);
+	reader->done = done;
+	end_records(channel, count);
+	return (int)count;
 }
 
 static void publish_head(struct nt_channel *channel)

@@ -59,13 +59,18 @@ struct writer {
 	uint64_t writes_made, writes_started, writes_retired;
 };
 
+/* What a reader has consumed: of its frame's body, and of a message of `total` bytes. */
+struct progress {
+	uint32_t cursor, offset, total;
+};
+
 struct reader {
 	struct direction at;
 	uint64_t position, published;
 	const struct frame *frame; /* verified, or NULL */
-	uint32_t body_bytes, cursor;
-	struct nt_fragment fragment;
-	uint32_t message_offset;
+	uint32_t body_bytes;
+	struct progress done;
+	uint32_t shown_len, shown_total; /* of the last fragment */
 	uint64_t suspect_since_ns;
 
 	struct nt_op fetch;

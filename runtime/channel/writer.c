@@ -155,3 +155,42 @@ int nt_channel_send(struct nt_channel *channel, const void *data, uint32_t len)
 		nt_channel_flush(channel);
 	return 0;
 }
+
+/* As many as the open frame takes whole before its batch is full. */
+static unsigned append_some(struct nt_channel *channel, const uint8_t *data, uint32_t len,
+			    unsigned count)
+{
+	struct writer *writer = &channel->writer;
+	uint32_t stride = nt_record_bytes(len);
+	uint32_t room =
+		writer->max_frame_bytes - (uint32_t)sizeof(struct frame) - writer->body_bytes;
+	uint8_t *at = writer->frame->body + writer->body_bytes;
+
+	count = (unsigned)NT_MIN(NT_MIN(count, room / stride),
+				 channel->conf.tuning->channel_batch - writer->frame_messages);
+	for (unsigned i = 0; i < count; i++, at += stride, data += len) {
+		*(struct record *)at = (struct record){len, len};
+		memcpy(at + sizeof(struct record), data, len);
+	}
+	nt_work(channel->fabric, NT_WORK_INSTRUCTIONS, (uint64_t)count * RECORD_INSTRUCTIONS);
+	nt_work(channel->fabric, NT_WORK_COPY, (uint64_t)count * len);
+	writer->body_bytes += count * stride;
+	channel->stats.messages_sent += count;
+	if ((writer->frame_messages += count) >= channel->conf.tuning->channel_batch)
+		nt_channel_flush(channel);
+	return count;
+}
+
+unsigned nt_channel_send_burst(struct nt_channel *channel, const void *data, uint32_t len,
+			       unsigned count)
+{
+	const uint8_t *first = data;
+	unsigned sent = 0;
+
+	/* A single send opens each frame, and splits what is too long for one. */
+	while (sent < count && !nt_channel_send(channel, first + (size_t)sent * len, len))
+		if (++sent < count && channel->writer.frame &&
+		    len < channel->writer.max_frame_bytes)
+			sent += append_some(channel, first + (size_t)sent * len, len, count - sent);
+	return sent;
+}

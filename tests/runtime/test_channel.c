@@ -4,6 +4,7 @@
 #include "support.h"
 
 #define RING_BYTES 4096
+#define MAX_BURST 40
 #define MAX_MESSAGE_BYTES (3 * RING_BYTES)
 
 /* Message n has a length and bytes that follow from n, so the receiver can check each. */
@@ -67,19 +68,46 @@ static bool send_one(struct end *end)
 	return sent;
 }
 
-static int receive_fragment(struct end *end)
+/* Of messages that are all as long. */
+static void send_burst(struct end *end, unsigned count)
+{
+	static uint8_t data[MAX_BURST * MAX_MESSAGE_BYTES];
+
+	for (unsigned i = 0; i < count; i++)
+		make_message(end->sent + i, data + (size_t)i * pair.max_len);
+	end->sent += nt_channel_send_burst(end->channel, data, pair.max_len, count);
+}
+
+static void check_fragment(struct end *end, const struct nt_fragment *fragment)
 {
 	uint8_t data[MAX_MESSAGE_BYTES];
+
+	assert_int_equal(fragment->total, make_message(end->received, data));
+	assert_true(memcmp(fragment->data, data + fragment->offset, fragment->len) == 0);
+	end->received += fragment->offset + fragment->len == fragment->total;
+}
+
+static int receive_fragment(struct end *end)
+{
 	struct nt_fragment fragment;
 	int err = nt_channel_peek(end->channel, &fragment);
 
 	if (err)
 		return err;
-	assert_int_equal(fragment.total, make_message(end->received, data));
-	assert_true(memcmp(fragment.data, data + fragment.offset, fragment.len) == 0);
-	end->received += fragment.offset + fragment.len == fragment.total;
+	check_fragment(end, &fragment);
 	nt_channel_consume(end->channel);
 	return 0;
+}
+
+static int receive_burst(struct end *end, unsigned max)
+{
+	struct nt_fragment all[MAX_BURST];
+	int count = nt_channel_receive_burst(end->channel, all, max);
+
+	assert_true(count <= (int)max);
+	for (int i = 0; i < count; i++)
+		check_fragment(end, &all[i]);
+	return count;
 }
 
 static void step(struct end *end)
@@ -98,8 +126,13 @@ static void exchange(uint32_t count, uint64_t seed)
 	while (pair.host.received < count || pair.soc.received < count) {
 		struct end *end = nt_rng_below(&rng, 2) ? &pair.host : &pair.soc;
 		uint64_t turn = nt_rng_below(&rng, 8);
+		unsigned burst = (unsigned)nt_rng_below(&rng, MAX_BURST + 1);
 
-		if (turn < 3 && end->sent < count)
+		if (turn == 0 && pair.min_len == pair.max_len)
+			send_burst(end, NT_MIN(burst, count - NT_MIN(end->sent, count)));
+		else if (turn == 4)
+			assert_int_not_equal(receive_burst(end, burst), -EBADMSG);
+		else if (turn < 3 && end->sent < count)
 			send_one(end);
 		else if (turn == 3)
 			nt_channel_flush(end->channel);
@@ -119,6 +152,17 @@ static void messages_of_any_length_arrive_whole_and_in_order(void **state)
 	for (uint64_t seed = 0; seed < 6; seed++) {
 		open_pair(dma_thresholds[seed % 3], 0, seed < 3 ? 100 : MAX_MESSAGE_BYTES);
 		exchange(seed < 3 ? 2000 : 100, seed);
+		close_pair();
+	}
+}
+
+static void bursts_of_one_length_mix_with_single_messages(void **state)
+{
+	static const uint32_t lens[] = {0, 1, 13, 64, 496, 1000, 1001, 3000};
+
+	for (size_t i = 0; i < NT_COUNT(lens); i++) {
+		open_pair(dma_thresholds[i % 3], lens[i], lens[i]);
+		exchange(300, i);
 		close_pair();
 	}
 }
@@ -238,6 +282,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(the_soc_fetches_a_backlog_in_few_reads),
 		TEST(messages_of_any_length_arrive_whole_and_in_order),
+		TEST(bursts_of_one_length_mix_with_single_messages),
 		TEST(a_message_longer_than_half_the_ring_gets_through),
 		TEST(both_rings_full_at_once_drain),
 		TEST(heads_are_published_once_in_half_a_ring),

@@ -32,21 +32,20 @@ void piece_write(const struct piece *piece, const struct nt_port *port, uint8_t 
 bool piece_read(const struct nt_packet *packet, const struct nt_port *port, struct piece *out)
 {
 	struct nt_datagram datagram;
-	struct header header;
 
-	if (nt_udp_parse(packet, &datagram) || datagram.len < sizeof(header) ||
+	if (nt_udp_parse(packet, &datagram) || datagram.len < CARRIER_HEADER_BYTES ||
 	    datagram.from.ipv4 != port->peer.ipv4 || datagram.to.udp_port != port->local.udp_port)
 		return false;
-	memcpy(&header, datagram.payload, sizeof(header));
-	*out = (struct piece){
-		.ticket = ntohl(header.ticket),
-		.wire_bytes = ntohl(header.wire_bytes),
-		.index = header.index,
-		.is_last = header.is_last,
-		.verdict = header.verdict,
-		.data = datagram.payload + sizeof(header),
-		.len = datagram.len - CARRIER_HEADER_BYTES,
-	};
+
+	const uint8_t *header = datagram.payload;
+
+	out->ticket = load_be32(header + offsetof(struct header, ticket));
+	out->wire_bytes = load_be32(header + offsetof(struct header, wire_bytes));
+	out->index = header[offsetof(struct header, index)];
+	out->is_last = header[offsetof(struct header, is_last)];
+	out->verdict = header[offsetof(struct header, verdict)];
+	out->data = header + CARRIER_HEADER_BYTES;
+	out->len = datagram.len - CARRIER_HEADER_BYTES;
 	return (out->is_last || out->len == CARRIER_PIECE_BYTES) &&
 	       piece_offset(out) + out->len <= CARRIER_MAX_FRAME_BYTES;
 }

@@ -49,7 +49,9 @@ static void admit(struct nt_actor *self, const struct nt_packet *packet, struct 
 	arrival->is_piece = piece_read(packet, nt_actor_port(self), &arrival->piece);
 	if (!arrival->is_piece || piece->index)
 		return;
-	arrival->frame = (struct frame){piece->data, piece->len, .wire_bytes = piece->wire_bytes};
+	arrival->frame.data = piece->data;
+	arrival->frame.len = piece->len;
+	arrival->frame.wire_bytes = piece->wire_bytes;
 	arrival->verdict = read_headers(&firewall->rules, &arrival->frame);
 	if (arrival->verdict != FIREWALL_UNMATCHED)
 		return;

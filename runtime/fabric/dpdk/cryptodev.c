@@ -40,7 +40,8 @@ static void describe_gcm(const struct crypto_queue *self, struct rte_crypto_op *
 	sym->aead.digest.phys_addr = (uintptr_t)op->dst + op->len;
 	sym->aead.aad.data = rte_crypto_op_ctod_offset(request, uint8_t *, AAD_OFFSET);
 	sym->aead.aad.phys_addr = rte_crypto_op_ctophys_offset(request, AAD_OFFSET);
-	memcpy(sym->aead.aad.data, op->src, self->aad_bytes);
+	if (self->aad_bytes)
+		memcpy(sym->aead.aad.data, op->src, self->aad_bytes);
 }
 
 static void describe(struct nt_lookaside *base, unsigned slot, const struct nt_op *op)
@@ -48,18 +49,18 @@ static void describe(struct nt_lookaside *base, unsigned slot, const struct nt_o
 	const struct crypto_queue *self = (struct crypto_queue *)base;
 	struct rte_crypto_op *request = base->requests[slot];
 	struct rte_crypto_sym_op *sym = request->sym;
-	uint8_t counter[COUNTER_BYTES] = {[COUNTER_BYTES - 1] = 1};
+	uint8_t *counter = rte_crypto_op_ctod_offset(request, uint8_t *, IV_OFFSET);
 
 	request->status = RTE_CRYPTO_OP_STATUS_NOT_PROCESSED;
 	rte_crypto_op_attach_sym_session(request, self->session);
-	sym->m_src = base->queue.is_in_place ? &base->dst[slot] : &base->src[slot];
+	sym->m_src = op->src == op->dst ? &base->dst[slot] : &base->src[slot];
 	if (op->code == NT_OP_SHA256) {
 		describe_digest(sym, op->len, op->dst);
 		return;
 	}
-	sym->m_dst = base->queue.is_in_place ? NULL : &base->dst[slot];
+	sym->m_dst = op->src == op->dst ? NULL : &base->dst[slot];
 	memcpy(counter, op->iv, sizeof(op->iv));
-	memcpy(rte_crypto_op_ctod_offset(request, uint8_t *, IV_OFFSET), counter, sizeof(counter));
+	memcpy(counter + sizeof(op->iv), &(rte_be32_t){RTE_BE32(1)}, sizeof(rte_be32_t));
 	if (op->code == NT_OP_AES_GCM) {
 		describe_gcm(self, request, op);
 		return;

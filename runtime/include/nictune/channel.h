@@ -43,6 +43,10 @@ int nt_channel_open(struct nt_fabric *fabric, const struct nt_channel_conf *conf
  */
 int nt_channel_send(struct nt_channel *channel, const void *data, uint32_t len);
 
+/* The same for `count` messages of one length that lie side by side. Returns how many it sent. */
+unsigned nt_channel_send_burst(struct nt_channel *channel, const void *data, uint32_t len,
+			       unsigned count);
+
 /* Sends the open frame without waiting for a full batch. */
 void nt_channel_flush(struct nt_channel *channel);
 
@@ -52,6 +56,12 @@ void nt_channel_flush(struct nt_channel *channel);
  */
 int nt_channel_peek(struct nt_channel *channel, struct nt_fragment *out);
 void nt_channel_consume(struct nt_channel *channel);
+
+/*
+ * Peeks at up to `max` fragments of one frame, and consumes them. They stay valid until the next
+ * call for this channel's reader, or its next step. Returns their number, or as a peek does.
+ */
+int nt_channel_receive_burst(struct nt_channel *channel, struct nt_fragment *out, unsigned max);
 
 /* Moves frames and head positions along. Call it in every step. */
 int nt_channel_step(struct nt_channel *channel);
