@@ -8,6 +8,8 @@ project(
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-DALLOW_EXPERIMENTAL_API',
+  # The libraries are built as PIC, and none of a file's own functions would be inlined.
+  '-fno-semantic-interposition',
   '-Wshadow',
   '-Wno-unused-parameter',
   language: 'c',

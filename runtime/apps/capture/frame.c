@@ -143,6 +143,15 @@ enum frame_flaw frame_read_ports(struct frame *frame)
 	return FRAME_SOUND;
 }
 
+__attribute__((flatten)) enum frame_flaw frame_read_flow(struct frame *frame)
+{
+	enum frame_flaw flaw = frame_read_ip(frame);
+
+	if (!flaw)
+		flaw = frame_read_protocol(frame);
+	return flaw ? flaw : frame_read_ports(frame);
+}
+
 void frame_set_ipv4_checksum(uint8_t *ip)
 {
 	uint32_t sum = 0;

@@ -53,6 +53,9 @@ enum frame_flaw frame_read_protocol(struct frame *frame);
 /* After that: the ports of TCP, UDP and SCTP, unless it is a later fragment. */
 enum frame_flaw frame_read_ports(struct frame *frame);
 
+/* All three in turn. */
+enum frame_flaw frame_read_flow(struct frame *frame);
+
 bool frame_protocol_has_ports(uint8_t protocol);
 
 /* Writes an IP header without options for a packet of `ip_bytes`, and returns its length. */

@@ -1,7 +1,10 @@
 /* The actor. It judges a frame by its first piece, so no frame is ever copied. */
+#include <rte_common.h>
+
 #include "firewall.h"
 
 #define PARSE_INSTRUCTIONS 100
+#define AHEAD 4 /* packets, whose headers are fetched meanwhile */
 
 struct arrival {
 	bool is_piece;
@@ -12,8 +15,7 @@ struct arrival {
 
 /* The flows of one IP version in a burst. */
 struct batch {
-	const struct flow *flows[NT_MAX_BURST];
-	struct arrival *arrivals[NT_MAX_BURST];
+	struct flow *flows[NT_MAX_BURST];
 	unsigned count;
 };
 
@@ -28,12 +30,8 @@ struct filter {
 /* FIREWALL_UNMATCHED leaves it to the rules. */
 static enum firewall_verdict read_headers(const struct rules *rules, struct frame *frame)
 {
-	enum frame_flaw flaw = frame_read_ip(frame);
+	enum frame_flaw flaw = frame_read_flow(frame);
 
-	if (!flaw)
-		flaw = frame_read_protocol(frame);
-	if (!flaw)
-		flaw = frame_read_ports(frame);
 	if (flaw == FRAME_NOT_IP)
 		return rules->allows_non_ip ? FIREWALL_ALLOWED : FIREWALL_NOT_IP;
 	return !flaw ? FIREWALL_UNMATCHED : flaw == FRAME_CUT ? FIREWALL_CUT : FIREWALL_MALFORMED;
@@ -58,8 +56,7 @@ static void admit(struct nt_actor *self, const struct nt_packet *packet, struct 
 
 	struct batch *batch = &filter->batches[arrival->frame.flow.version == 6];
 
-	batch->flows[batch->count] = &arrival->frame.flow;
-	batch->arrivals[batch->count++] = arrival;
+	batch->flows[batch->count++] = &arrival->frame.flow;
 }
 
 static void judge(struct nt_actor *self, const struct classifier *classifier, struct batch *batch)
@@ -67,13 +64,14 @@ static void judge(struct nt_actor *self, const struct classifier *classifier, st
 	const struct rules *rules = &((const struct firewall *)self->arg)->rules;
 	uint32_t numbers[NT_MAX_BURST];
 
-	classifier_match(classifier, self->fabric, batch->flows, batch->count, numbers);
+	classifier_match(classifier, self->fabric, (const struct flow *const *)batch->flows,
+			 batch->count, numbers);
 	nt_touch(self->fabric, NT_MAX(rules->count, 1) * sizeof(struct rule), batch->count);
 	for (unsigned i = 0; i < batch->count; i++)
 		if (numbers[i])
-			batch->arrivals[i]->verdict = rules->all[numbers[i] - 1].allows
-							      ? FIREWALL_ALLOWED
-							      : FIREWALL_DENIED;
+			container_of(batch->flows[i], struct arrival, frame.flow)->verdict =
+				rules->all[numbers[i] - 1].allows ? FIREWALL_ALLOWED
+								  : FIREWALL_DENIED;
 	batch->count = 0;
 }
 
@@ -108,8 +106,13 @@ static int on_burst(struct nt_actor *self, const struct nt_packet *packets, unsi
 	const struct firewall *firewall = self->arg;
 	struct filter *filter = self->state;
 
-	for (unsigned i = 0; i < count; i++)
+	for (unsigned i = 0; i < count; i++) {
+		const uint8_t *later = packets[NT_MIN(i + AHEAD, count - 1)].data;
+
+		__builtin_prefetch(later);
+		__builtin_prefetch(later + RTE_CACHE_LINE_MIN_SIZE);
 		admit(self, &packets[i], &filter->arrivals[i]);
+	}
 	for (size_t i = 0; i < NT_COUNT(filter->batches); i++)
 		judge(self, &firewall->classifiers[i], &filter->batches[i]);
 	for (unsigned i = 0; i < count; i++) {

@@ -21,11 +21,7 @@ unsigned read_frame(struct nt_fabric *fabric, const struct nt_parcel *parcel, st
 	if (fabric)
 		nt_work(fabric, NT_WORK_INSTRUCTIONS, PARSE_INSTRUCTIONS);
 
-	enum frame_flaw flaw = frame_read_ip(out);
-
-	if (!flaw)
-		flaw = frame_read_protocol(out);
-	return verdicts[flaw ? flaw : frame_read_ports(out)];
+	return verdicts[frame_read_flow(out)];
 }
 
 uint32_t payload_offset(const struct frame *frame)

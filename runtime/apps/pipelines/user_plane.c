@@ -54,10 +54,7 @@ static unsigned read_inner(const struct frame *outer, uint32_t offset, struct us
 	memcpy(head + FRAME_ETHER_BYTES, outer->data + offset, len);
 	frame_set_type(head, FRAME_ETHER_BYTES, head[FRAME_ETHER_BYTES] >> 4);
 
-	uint32_t start =
-		frame_read_ip(&inner) || frame_read_protocol(&inner) || frame_read_ports(&inner)
-			? 0
-			: payload_offset(&inner);
+	uint32_t start = frame_read_flow(&inner) ? 0 : payload_offset(&inner);
 
 	/* In a first fragment its lengths reach too far, so the outer packet stands for it. */
 	if (!start)

@@ -8,7 +8,7 @@ static void steer_frame(const struct nt_parcel *parcel, struct flow *key)
 			      .wire_bytes = parcel->len + parcel->missing_bytes};
 	const struct flow *flow = &frame.flow;
 
-	if (frame_read_ip(&frame) || frame_read_protocol(&frame) || frame_read_ports(&frame))
+	if (frame_read_flow(&frame))
 		return;
 
 	int order = memcmp(flow->addresses[0], flow->addresses[1], sizeof(*flow->addresses));

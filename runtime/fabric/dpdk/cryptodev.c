@@ -50,15 +50,15 @@ static void describe(struct nt_lookaside *base, unsigned slot, const struct nt_o
 	struct rte_crypto_op *request = base->requests[slot];
 	struct rte_crypto_sym_op *sym = request->sym;
 	uint8_t *counter = rte_crypto_op_ctod_offset(request, uint8_t *, IV_OFFSET);
+	bool is_in_place = op->src == op->dst && op->code != NT_OP_SHA256;
 
 	request->status = RTE_CRYPTO_OP_STATUS_NOT_PROCESSED;
-	rte_crypto_op_attach_sym_session(request, self->session);
-	sym->m_src = op->src == op->dst ? &base->dst[slot] : &base->src[slot];
+	sym->m_src = is_in_place ? &base->dst[slot] : &base->src[slot];
 	if (op->code == NT_OP_SHA256) {
 		describe_digest(sym, op->len, op->dst);
 		return;
 	}
-	sym->m_dst = op->src == op->dst ? NULL : &base->dst[slot];
+	sym->m_dst = is_in_place ? NULL : &base->dst[slot];
 	memcpy(counter, op->iv, sizeof(op->iv));
 	memcpy(counter + sizeof(op->iv), &(rte_be32_t){RTE_BE32(1)}, sizeof(rte_be32_t));
 	if (op->code == NT_OP_AES_GCM) {
@@ -234,6 +234,8 @@ static int start_device(struct crypto_queue *self, struct rte_crypto_sym_xform *
 		return -EIO;
 	self->started = true;
 	self->session = rte_cryptodev_sym_session_create(id, chain, self->session_pool);
+	for (unsigned slot = 0; self->session && slot < NT_QUEUE_DEPTH; slot++)
+		rte_crypto_op_attach_sym_session(self->base.requests[slot], self->session);
 	return self->session ? 0 : -EIO;
 }
 

@@ -2,6 +2,9 @@
 
 #include "lookaside.h"
 
+#define SLOTS_AHEAD 4
+#define REQUEST_LINES 2
+
 /* The mbuf only describes the caller's buffer. It belongs to no pool, and nothing frees it. */
 static void point_at(struct rte_mbuf *mbuf, const uint8_t *data, uint32_t len)
 {
@@ -19,7 +22,15 @@ static int lookaside_enqueue(struct nt_queue *queue, struct nt_op *op)
 
 	if (slot < 0)
 		return slot;
-	point_at(&self->src[slot], op->src, op->len);
+
+	/* A lap of the slots is more than the first cache holds. */
+	unsigned later = (slot + SLOTS_AHEAD) % NT_QUEUE_DEPTH;
+
+	for (size_t line = 0; line < REQUEST_LINES; line++)
+		rte_prefetch0((uint8_t *)self->requests[later] + line * RTE_CACHE_LINE_MIN_SIZE);
+	rte_prefetch0(&self->dst[later]);
+	if (!nt_tag_bytes(op->code) || op->src != op->dst)
+		point_at(&self->src[slot], op->src, op->len);
 	point_at(&self->dst[slot], op->dst, op->room);
 	self->describe(self, (unsigned)slot, op);
 	return 0;
