@@ -20,6 +20,7 @@ foreach path : [
   'runtime/actors/test_migration',
   'runtime/actors/test_objects',
   'runtime/actors/test_scheduler',
+  'runtime/actors/test_streaks',
   'runtime/apps/test_chain',
   'runtime/apps/test_kv',
   'runtime/apps/test_replicate',

@@ -21,6 +21,8 @@ int nt_side_report(struct nt_run *run, void *arg)
 	for (const struct worker *worker = side->workers;
 	     worker < side->workers + side->worker_count; worker++) {
 		nt_run_metric(run, "messages", (double)worker->stats.messages);
+		if (side->brief_ns)
+			nt_run_metric(run, "messages_in_streaks", (double)worker->stats.in_streaks);
 		nt_run_metric(run, "steals", (double)worker->stats.steals);
 		nt_run_metric(run, "busy_us",
 			      (double)(worker->stats.busy_ns[FCFS] + worker->stats.busy_ns[DRR]) /

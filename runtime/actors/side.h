@@ -131,7 +131,7 @@ struct worker_stats {
 	atomic_ulong busy_ns[GROUPS];
 	atomic_ulong requests; /* of the FCFS group, like the next two */
 	_Atomic double latency_ns, latency_ns2;
-	uint64_t messages, steals;
+	uint64_t messages, in_streaks, steals;
 };
 
 struct worker {
@@ -152,8 +152,8 @@ struct worker {
 	bool has_found_work, has_served_any;
 	uint64_t now_ns, step_end_ns, queue_end_ns;
 
-	unsigned timed_turns; /* before the next streak */
-	int err;	      /* from a call that cannot return it */
+	unsigned timed_turns, streak_turns; /* before the next streak, and in it */
+	int err;			    /* from a call that cannot return it */
 	struct worker_stats stats;
 } __attribute__((aligned(128)));
 
@@ -276,8 +276,8 @@ int nt_turn_poll(struct worker *worker, struct actor *actor);
 void nt_turn_end(struct worker *worker);
 void nt_release(struct actor *actor);
 
-/* streak.c: ends the last turn too, and returns likewise. */
-int nt_streak(struct worker *worker);
+/* streak.c: up to `room` turns. It ends the last one too, and returns likewise. */
+int nt_streak(struct worker *worker, unsigned room);
 
 /* drr.c: gives a turn to the actor whose deficit is the first to be enough. */
 int nt_drr_serve(struct worker *worker);

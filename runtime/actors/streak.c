@@ -10,15 +10,15 @@
 
 #include "turn.h"
 
-#define MOST_TURNS 48
-#define VARIED_TURNS 15 /* fewer, or the samples might always fall on the same actor */
+#define STREAK_BRIEFS 10 /* its time, at the last one's pace */
+#define VARIED_TURNS 15	 /* more, or the samples might always fall on the same actor */
 
+/* Only a migration keeps a claim between turns, and then it wants the actor. */
 static bool is_plain(const struct actor *actor)
 {
 	return actor->is_brief & (GLANCE(actor->place) == HERE) & !GLANCE(actor->in_drr) &
-	       !GLANCE(actor->is_wanted) & !GLANCE(*actor->claim) & !GLANCE(actor->owed) &
-	       !GLANCE(actor->is_put_off) & !GLANCE(actor->is_removed) &
-	       (GLANCE(actor->timer_ns) != TIMER_DUE);
+	       !GLANCE(actor->is_wanted) & !GLANCE(actor->owed) & !GLANCE(actor->is_put_off) &
+	       !GLANCE(actor->is_removed) & (GLANCE(actor->timer_ns) != TIMER_DUE);
 }
 
 /* NULL ends the streak. A ticket that needs a whole turn is then the next to get one. */
@@ -85,10 +85,24 @@ static int serve(struct worker *worker, struct actor *actor, struct envelope *en
 	return 0;
 }
 
-int nt_streak(struct worker *worker)
+static void account(struct worker *worker, unsigned turns)
+{
+	uint64_t brief_ns = worker->side->brief_ns, took_ns = charge(worker, FCFS);
+
+	worker->queue_turns += turns;
+	worker->stats.messages += turns;
+	worker->stats.in_streaks += turns;
+	worker->streak_turns =
+		(unsigned)NT_MIN(STREAK_BRIEFS * brief_ns * turns / NT_MAX(took_ns, 1), UINT16_MAX);
+	if (took_ns > (STREAK_BRIEFS + LONG_TURN_BRIEFS) * brief_ns)
+		worker->timed_turns = TIMED_TURNS;
+}
+
+int nt_streak(struct worker *worker, unsigned room)
 {
 	const struct side *side = worker->side;
-	unsigned most = MOST_TURNS - (worker->now_ns & VARIED_TURNS), turns = 0;
+	unsigned most = NT_MIN(worker->streak_turns + 1 + (worker->now_ns & VARIED_TURNS), room),
+		 turns = 0;
 	struct envelope *envelope = NULL;
 	struct actor *actor = NULL;
 	int err = 0;
@@ -100,9 +114,7 @@ int nt_streak(struct worker *worker)
 	while (turns < most && (envelope = next_message(worker, &actor)) &&
 	       !(err = serve(worker, actor, envelope)))
 		turns++;
-	worker->queue_turns += turns;
-	worker->stats.messages += turns;
-	if (turns && charge(worker, FCFS) > (turns + LONG_TURN_BRIEFS) * side->brief_ns)
-		worker->timed_turns = TIMED_TURNS;
+	if (turns)
+		account(worker, turns);
 	return err ? nt_turn_finish(actor->contexts, envelope, FCFS, err) : turns > 0;
 }

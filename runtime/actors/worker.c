@@ -79,8 +79,10 @@ static bool serve_queues(struct worker *worker)
 		worker->queue_end_ns = worker->now_ns + QUEUE_NS;
 	while (worker->queue_turns++ < QUEUE_TURNS && (actor = next_in_line(worker))) {
 		note(worker, merge(NT_BUSY, nt_turn_owed(worker, actor)));
-		if (actor->is_brief && !worker->timed_turns && !must_pause(worker))
-			note(worker, nt_streak(worker));
+		/* The round's last turn is left for an actor that drivers have kept waiting. */
+		if (actor->is_brief && !worker->timed_turns && !must_pause(worker) &&
+		    worker->queue_turns < QUEUE_TURNS)
+			note(worker, nt_streak(worker, QUEUE_TURNS - 1 - worker->queue_turns));
 		if (must_pause(worker))
 			return false;
 	}

@@ -117,7 +117,10 @@ void kv_tcp_serve(struct kv_front *front, struct kv_session *session)
 		read_input(front, session);
 		pause = kv_session_advance(front, session);
 	}
-	write_output(front, session);
+	/* A write costs more than waiting for kv's own store, whose answer will wake the session.
+	 */
+	if (!session->forwarded || front->backend || session->output.len >= KV_BLOCK_BYTES)
+		write_output(front, session);
 
 	bool said_all = pause == KV_FINISHED || (pause == KV_NEEDS_INPUT && session->at_end);
 	bool owed_nothing = session->doomed || (!session->forwarded && !session->output.len);

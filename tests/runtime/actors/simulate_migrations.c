@@ -14,11 +14,12 @@ static json_t *task_for(uint64_t seed)
 
 	for (size_t i = 0; i < NT_COUNT(draws); i++)
 		draws[i] = (int)nt_rng_below(&rng, 4);
-	return json_pack("{s:i, s:i, s:i, s:s, s:s, s:i, s:i, s:i, s:{s:i, s:i}}", "large_one_in",
-			 seed % 4 ? 200 : 2, "soc_threads", 1 + draws[0], "host_threads",
-			 1 + draws[1], "scheduler", schedulers[draws[2]], "migration",
-			 draws[3] ? "live" : "stop-and-copy", "move_every_us", 1, "tick_us",
-			 100 << 2 * draws[4], "burst", 2 << (draws[4] * 2 + seed % 3), "settings",
+	return json_pack("{s:i, s:i, s:i, s:i, s:s, s:s, s:i, s:i, s:i, s:{s:i, s:i}}", "brief_ns",
+			 seed % 5 ? 1000000 : 0, "large_one_in", seed % 4 ? 200 : 2, "soc_threads",
+			 1 + draws[0], "host_threads", 1 + draws[1], "scheduler",
+			 schedulers[draws[2]], "migration", draws[3] ? "live" : "stop-and-copy",
+			 "move_every_us", 1, "tick_us", 100 << 2 * draws[4], "burst",
+			 2 << (draws[4] * 2 + seed % 3), "settings",
 			 "chunk_bytes.soc-host.dma_write", 256 << 3 * draws[5],
 			 "scheduler.tail_thresh_us", 1);
 }
