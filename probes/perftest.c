@@ -19,7 +19,7 @@
 
 #define POLL_US 20000
 #define LISTEN_TIMEOUT_NS (15 * NT_S)
-#define RUN_TIMEOUT_NS (30 * NT_S)
+#define RUN_TIMEOUT_S 30
 #define MAX_WORDS 40
 #define STRICT_ORDER "--disable_pcie_relaxed"
 
@@ -29,7 +29,7 @@ struct tool {
 	json_t *facts;
 	pid_t pid; /* 0 once it has ended */
 	int status, output, port;
-	uint64_t deadline_ns;
+	uint64_t began_ns, ended_ns, deadline_ns;
 	char text[32 * NT_KIB];
 };
 
@@ -145,8 +145,11 @@ static int start(struct tool *self, int port, const char *server)
 {
 	const char *device, *address, *bind;
 	int cpu, device_port, gid_index, traffic_class, err = find_bind_option(self, &bind);
-	char line[512];
+	char line[512], sizes[32] = "-a";
 
+	if (!nt_run_number_or(self->run, "all_sizes", 0, 1, 0))
+		snprintf(sizes, sizeof(sizes), "-s %llu",
+			 (unsigned long long)nt_run_number(self->run, "size", 1, 8 * NT_MIB));
 	if (err)
 		return err;
 	if (json_unpack(self->facts, "{s:[i], s:{s:s, s:s, s:i, s:i, s:i}}", "cpus", &cpu, "verbs",
@@ -155,9 +158,9 @@ static int start(struct tool *self, int port, const char *server)
 		return -EINVAL;
 	snprintf(line, sizeof(line),
 		 "setpriv --pdeathsig KILL taskset -c %d %s -F -d %s -i %d -x %d --tclass=%d -p %d "
-		 "%s=%s -s %llu -n %llu %s %s %s",
+		 "%s=%s %s -n %llu %s %s %s",
 		 cpu, self->name, device, device_port, gid_index, traffic_class, port, bind,
-		 address, (unsigned long long)nt_run_number(self->run, "size", 1, 8 * NT_MIB),
+		 address, sizes,
 		 (unsigned long long)nt_run_number(self->run, "iterations", 5, 100000000),
 		 strstr(self->name, "_bw") ? "-t 128 --noPeak" : "",
 		 /* As for our own memory. */
@@ -198,9 +201,10 @@ static int watch(void *arg)
 	struct tool *self = arg;
 
 	usleep(POLL_US);
+	self->ended_ns = nt_now_ns(self->run->fabric);
 	if (has_ended(self) && self->status == 0)
 		return NT_DONE;
-	if (self->pid && nt_now_ns(self->run->fabric) < self->deadline_ns)
+	if (self->pid && self->ended_ns < self->deadline_ns)
 		return NT_BUSY;
 	return nt_fail(self->run->error, -EIO,
 		       "%s %s; it needs the host's TCP port %d, which a firewall may bar",
@@ -209,6 +213,9 @@ static int watch(void *arg)
 
 static int report(struct nt_run *run, void *arg)
 {
+	const struct tool *self = arg;
+
+	nt_run_metric(run, "elapsed_us", (double)(self->ended_ns - self->began_ns) / NT_US);
 	nt_run_note(run, "output", read_output(arg));
 	return 0;
 }
@@ -226,7 +233,10 @@ static int request(struct tool *self)
 	int err = start(self, port, server);
 
 	self->port = port;
-	self->deadline_ns = nt_now_ns(run->fabric) + RUN_TIMEOUT_NS;
+	self->began_ns = nt_now_ns(run->fabric);
+	self->deadline_ns =
+		self->began_ns +
+		nt_run_number_or(run, "request_timeout_s", 1, 3600, RUN_TIMEOUT_S) * NT_S;
 	if (!err)
 		err = nt_run_worker(run, watch, self, true);
 	return err ? err : nt_run_on_finish(run, report, self);

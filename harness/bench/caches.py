@@ -1,8 +1,6 @@
 """kv and memcached, each on one core, under memcaslap on the other."""
 
 import socket
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 
 from nictune.harness.bench.pairs import Sides
@@ -35,8 +33,7 @@ def _kops(rig: Rig, server: Program, port: int) -> float:
         return rig.figure(load, r"^get_misses: 0$(?s:.*) TPS: (\d+)") / 1e3
 
 
-@contextmanager
-def kv(rig: Rig) -> Iterator[Sides]:
+def kv(rig: Rig) -> Sides:
     def ours() -> float:
         task = {"listen": f"{ADDRESS}:{(port := _free_port())}"}
         sizes = {"store_mib": MEMORY_MIB, "hot_kib": KV_HOT_KIB}
@@ -56,4 +53,4 @@ def kv(rig: Rig) -> Iterator[Sides]:
         ]
         return _kops(rig, peer("memcached", words, [rig.subject_cpu]), port)
 
-    yield {"defaults": ours}, {f"-R {n}": partial(theirs, n) for n in REQUESTS_PER_EVENT}
+    return {"defaults": ours}, {f"-R {n}": partial(theirs, n) for n in REQUESTS_PER_EVENT}

@@ -3,11 +3,11 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from nictune.harness.bench import caches, engines, messages, packets
-from nictune.harness.bench.pairs import Benchmark
+from nictune.harness.bench import caches, engines, messages, packets, rdma
+from nictune.harness.bench.pairs import Benchmark, interleaved
 from nictune.harness.bench.rig import Rig
 from nictune.harness.errors import InputError, NictuneError
 from nictune.harness.locks import exclusive
@@ -15,14 +15,16 @@ from nictune.harness.sources import build_here
 from nictune.harness.testbeds.local import builds_dir, local_testbed
 
 BENCHMARKS = (
-    Benchmark("forward", "dpdk-testpmd", "Mpps", 0.9, packets.forward),
-    Benchmark("channel", "rte_ring", "Mmsg/s", 0.8, messages.channel),
-    Benchmark("actors", "C++ Actor Framework", "Mmsg/s", 5, messages.actors),
-    Benchmark("kv", "memcached", "kop/s", 1.2, caches.kv, pairs=6),
-    Benchmark("overhead", "the store in a bare loop", "Mop/s", 0.95, packets.overhead),
-    Benchmark("firewall", "a bare rte_acl loop", "Mpps", 0.9, packets.firewall),
-    Benchmark("crypto", "dpdk-test-crypto-perf", "Gbit/s", 0.95, engines.crypto),
-    Benchmark("compress", "dpdk-test-compress-perf", "Gbit/s", 0.95, engines.compress),
+    Benchmark("forward", "dpdk-testpmd", "Mpps", 0.9, interleaved(packets.forward)),
+    Benchmark("channel", "rte_ring", "Mmsg/s", 0.8, interleaved(messages.channel)),
+    Benchmark("actors", "C++ Actor Framework", "Mmsg/s", 5, interleaved(messages.actors)),
+    Benchmark("kv", "memcached", "kop/s", 1.2, interleaved(caches.kv, pairs=6)),
+    Benchmark("overhead", "the store in a bare loop", "Mop/s", 0.95, interleaved(packets.overhead)),
+    Benchmark("firewall", "a bare rte_acl loop", "Mpps", 0.9, interleaved(packets.firewall)),
+    Benchmark("crypto", "dpdk-test-crypto-perf", "Gbit/s", 0.95, interleaved(engines.crypto)),
+    Benchmark("compress", "dpdk-test-compress-perf", "Gbit/s", 0.95, interleaved(engines.compress)),
+    Benchmark("verbs", "ib_write_bw", "Gbit/s", 1, rdma.verbs),
+    Benchmark("sweep", "ib_read_lat -a", "s", 5, rdma.sweep),
 )
 
 
@@ -43,5 +45,6 @@ def open_rig(is_quick: bool) -> Iterator[Rig]:
     with (
         exclusive(local_testbed()),
         tempfile.TemporaryDirectory(prefix="nictune-", dir="/dev/shm") as scratch,
+        ExitStack() as held,
     ):
-        yield Rig(programs, Path(scratch), cpus[-2], cpus[-1], is_quick)
+        yield Rig(programs, Path(scratch), cpus[-2], cpus[-1], is_quick, held)

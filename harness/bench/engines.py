@@ -2,8 +2,6 @@
 
 import platform
 import random
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 
 from nictune.harness.bench.pairs import Sides
@@ -45,8 +43,7 @@ def _our_gbps(rig: Rig, op: str, shape: tuple[int, int], device: str, burst: int
     return 8e-3 * size * found["mops"]
 
 
-@contextmanager
-def crypto(rig: Rig) -> Iterator[Sides]:
+def crypto(rig: Rig) -> Sides:
     def theirs(device: str, burst: int) -> float:
         words = [*rig.eal(device), "--devtype", device, "--ptest", "throughput"]
         words += ["--optype", "aead", "--aead-algo", "aes-gcm", "--aead-op", "encrypt"]
@@ -60,14 +57,13 @@ def crypto(rig: Rig) -> Iterator[Sides]:
     _write_input(rig)
     ours = partial(_our_gbps, rig, "aes_gcm", (CIPHER_BYTES, CIPHER_PIECES))
     settings = {f"{one}, bursts of {burst}": (one, burst) for one in CIPHERS for burst in BURSTS}
-    yield (
+    return (
         {words: partial(ours, *own) for words, own in settings.items()},
         {words: partial(theirs, *own) for words, own in settings.items()},
     )
 
 
-@contextmanager
-def compress(rig: Rig) -> Iterator[Sides]:
+def compress(rig: Rig) -> Sides:
     def theirs(burst: int) -> float:
         words = [*rig.eal(COMPRESSOR), "--driver-name", COMPRESSOR]
         words += ["--input-file", "input", "--operation", "comp_and_decomp", "--compress-level=1"]
@@ -79,7 +75,7 @@ def compress(rig: Rig) -> Iterator[Sides]:
 
     _write_input(rig)
     ours = partial(_our_gbps, rig, "deflate", (TEXT_BYTES, TEXT_PIECES), COMPRESSOR)
-    yield (
+    return (
         {f"bursts of {burst}": partial(ours, burst) for burst in BURSTS},
         {f"bursts of {burst}": partial(theirs, burst) for burst in BURSTS},
     )

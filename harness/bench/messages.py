@@ -1,7 +1,5 @@
 """Messages between two cores, and between actors."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 
 from nictune.harness.bench.pairs import Sides
@@ -14,8 +12,7 @@ ACTORS, TOKENS = 16, 64
 THREADS = (1, 2)
 
 
-@contextmanager
-def channel(rig: Rig) -> Iterator[Sides]:
+def channel(rig: Rig) -> Sides:
     def run(part: str, burst: int, entries: int = 0) -> float:
         task = {"part": part, "entries": entries, "settings": {"channel.batch": burst}}
         return rig.mops(rig.node("bench", task, rig.cpus))
@@ -26,7 +23,7 @@ def channel(rig: Rig) -> Iterator[Sides]:
         for burst in BURSTS
         for entries in RING_ENTRIES
     }
-    yield ours, theirs
+    return ours, theirs
 
 
 def ring_mops(rig: Rig, threads: int, count: int = ACTORS) -> float:
@@ -34,8 +31,7 @@ def ring_mops(rig: Rig, threads: int, count: int = ACTORS) -> float:
     return rig.mops(rig.node("bench", task, rig.cpus[-threads:]))
 
 
-@contextmanager
-def actors(rig: Rig) -> Iterator[Sides]:
+def actors(rig: Rig) -> Sides:
     program = compiled_for_caf("caf_ring.cpp", rig.is_quick)
 
     def caf(threads: int) -> float:
@@ -43,4 +39,4 @@ def actors(rig: Rig) -> Iterator[Sides]:
         return rig.mops(peer(program, words, rig.cpus[-threads:]))
 
     ours = {f"{n} of 2 cores": partial(ring_mops, rig, n) for n in THREADS}
-    yield ours, {f"{n} of 2 cores": partial(caf, n) for n in THREADS}
+    return ours, {f"{n} of 2 cores": partial(caf, n) for n in THREADS}

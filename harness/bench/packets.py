@@ -1,8 +1,6 @@
 """One core serves a memif port, into which another replays the same packets for both sides."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from enum import IntEnum
 from functools import partial
 
@@ -68,8 +66,7 @@ class Link:
         return {f"bursts of {burst}": partial(run, burst) for burst in BURSTS}
 
 
-@contextmanager
-def forward(rig: Rig) -> Iterator[Sides]:
+def forward(rig: Rig) -> Sides:
     link = Link(rig, Frames.ECHOES, {})
 
     def testpmd(burst: int) -> float:
@@ -79,16 +76,14 @@ def forward(rig: Rig) -> Iterator[Sides]:
         return link.mops(peer("dpdk-testpmd", words, rig.cpus))
 
     theirs = {f"bursts of {burst}": partial(testpmd, burst) for burst in BURSTS}
-    yield link.side("bench", part="echo"), theirs
+    return link.side("bench", part="echo"), theirs
 
 
-@contextmanager
-def overhead(rig: Rig) -> Iterator[Sides]:
+def overhead(rig: Rig) -> Sides:
     link = Link(rig, Frames.REQUESTS, dict(KV_PEAK.parameters))
-    yield link.side("kv"), link.side("bare-kv")
+    return link.side("kv"), link.side("bare-kv")
 
 
-@contextmanager
-def firewall(rig: Rig) -> Iterator[Sides]:
+def firewall(rig: Rig) -> Sides:
     link = Link(rig, Frames.FLOWS, {"generated_rules": 256 if rig.is_quick else RULES, "size": 64})
-    yield link.side("firewall"), link.side("bench", part="bare_acl")
+    return link.side("firewall"), link.side("bench", part="bare_acl")

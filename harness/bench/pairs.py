@@ -1,7 +1,6 @@
 """Two sides, each at its best settings, in interleaved pairs."""
 
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from statistics import geometric_mean
 
@@ -11,6 +10,7 @@ from nictune.harness.bench.rig import Rig
 from nictune.models.stats import paired_ratio
 
 CONFIDENCE = 0.95
+PAIRS, LEAST_PAIRS = 16, 2
 AUDITIONS = 2  # of each setting
 
 # By the words that describe a setting, one run under it.
@@ -19,17 +19,23 @@ Sides = tuple[Side, Side]  # ours, and the peer's
 
 
 @dataclass(frozen=True)
+class Series:
+    """One side's value in each pair."""
+
+    setting: str
+    values: list[float]
+
+
+Measure = Callable[[Rig], tuple[Series, Series]]  # ours, and the peer's
+
+
+@dataclass(frozen=True)
 class Benchmark:
     name: str
     peer: str
-    unit: str
+    unit: str  # of a rate, or `s`
     goal: float
-    sides: Callable[[Rig], AbstractContextManager[Sides]]
-    pairs: int = 10
-
-    @property
-    def sign(self) -> int:
-        return -1 if self.unit == "s" else 1
+    measure: Measure
 
 
 class Result(BaseModel):
@@ -52,35 +58,42 @@ def _mean(values: Iterable[float]) -> float:
     return float(f"{geometric_mean(values):.4g}")
 
 
-def best_of(side: Side, sign: int) -> str:
+def _best_of(side: Side) -> str:
     """By runs that count for nothing else, or the choice would flatter its side."""
-    if len(side) == 1:
-        return next(iter(side))
     rounds = [{words: run() for words, run in side.items()} for _ in range(AUDITIONS)]
-    return max(side, key=lambda words: sign * _mean(one[words] for one in rounds))
+    return max(side, key=lambda words: max(one[words] for one in rounds))
 
 
-def compare(benchmark: Benchmark, sides: Sides, is_quick: bool) -> Result:
-    chosen = [next(iter(side)) if is_quick else best_of(side, benchmark.sign) for side in sides]
-    pairs = 2 if is_quick else benchmark.pairs
-    values: tuple[list[float], list[float]] = [], []
-    for pair in range(pairs):
-        # Each goes first in turn, so that a drift favours neither.
-        for side in (pair % 2, 1 - pair % 2):
-            values[side].append(sides[side][chosen[side]]())
-    better, worse = values[:: benchmark.sign]
-    ratio = paired_ratio(better, worse, CONFIDENCE)
+def interleaved(sides_on: Callable[[Rig], Sides], pairs: int = PAIRS) -> Measure:
+    def measure(rig: Rig) -> tuple[Series, Series]:
+        sides = sides_on(rig)
+        ours, theirs = (
+            Series(next(iter(side)) if rig.is_quick or len(side) == 1 else _best_of(side), [])
+            for side in sides
+        )
+        for pair in range(LEAST_PAIRS if rig.is_quick else pairs):
+            # Each goes first in turn, so that a drift favours neither.
+            for side, series in list(zip(sides, (ours, theirs), strict=True))[:: (-1) ** pair]:
+                series.values.append(side[series.setting]())
+        return ours, theirs
+
+    return measure
+
+
+def compare(benchmark: Benchmark, ours: Series, theirs: Series) -> Result:
+    more, less = (theirs, ours) if benchmark.unit == "s" else (ours, theirs)
+    ratio = paired_ratio(more.values, less.values, CONFIDENCE)
     return Result(
         name=benchmark.name,
         peer=benchmark.peer,
-        ours=_mean(values[0]),
-        theirs=_mean(values[1]),
+        ours=_mean(ours.values),
+        theirs=_mean(theirs.values),
         unit=benchmark.unit,
         ratio=ratio.value,
         low=ratio.low,
         high=ratio.high,
         goal=benchmark.goal,
-        pairs=pairs,
-        our_setting=chosen[0],
-        their_setting=chosen[1],
+        pairs=len(ours.values),
+        our_setting=ours.setting,
+        their_setting=theirs.setting,
     )

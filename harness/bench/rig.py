@@ -7,14 +7,19 @@ import secrets
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from nictune.harness.doctor.checkup import insist_on_health
 from nictune.harness.errors import NictuneError
 from nictune.harness.guest.programs import last_line
 from nictune.harness.jobs import Task
+from nictune.harness.testbed import Testbed
+from nictune.harness.testbeds import softroce
+from nictune.harness.testbeds.choice import choose
 
 EAL = ["--no-huge", "-m", "384"]
 TIMEOUT_S, LOOK_S = 120, 0.05
@@ -40,6 +45,14 @@ class Rig:
     driver_cpu: int  # makes the load
     subject_cpu: int
     is_quick: bool
+    held: ExitStack  # until all benchmarks are over
+
+    @cached_property
+    def guest(self) -> Testbed:
+        """`softroce`, which is booted on first use."""
+        choice = choose(softroce.NAME)
+        self.held.enter_context(choice.running())
+        return choice.ready(insist_on_health(choice, False, False))
 
     @property
     def cpus(self) -> list[int]:

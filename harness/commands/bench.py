@@ -38,8 +38,7 @@ def bench(
         for one in chosen:
             say(f"Running {one.name} against {one.peer}")
             try:
-                with one.sides(rig) as sides:
-                    results.append(compare(one, sides, quick))
+                results.append(compare(one, *one.measure(rig)))
             except NictuneError as error:
                 say(f"nictune: {one.name}: {error}")
                 failed.append(one.name)

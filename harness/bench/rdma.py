@@ -1,0 +1,94 @@
+"""Our probes and perftest on Soft-RoCE. One job has both, and its coordinator interleaves them."""
+
+import secrets
+
+import numpy as np
+
+from nictune.harness.bench.pairs import LEAST_PAIRS, Series
+from nictune.harness.bench.rig import Rig
+from nictune.harness.errors import NictuneError
+from nictune.harness.importers import perftest
+from nictune.harness.importers.result import Defaults
+from nictune.harness.jobs import Job, Journal, Outcome, Task
+from nictune.harness.launch import Launch, run_jobs
+from nictune.harness.sweeps.points import KIB, rdma_point, timed
+from nictune.harness.sweeps.rows import read_perftest
+
+PATH = "client-host"
+WRITE_BYTES, WRITE_DEPTH, WRITES, WRITE_PAIRS = 64 * KIB, 128, 256, 10
+SIZES = [2**n for n in range(1, 24)]
+CURVE_PAIRS, CURVE_TIMEOUT_S = 4, 600
+POINT_US, LEAST_SAMPLES = 20_000, 2
+ITERATIONS = (5, 20, 80)  # perftest takes no fewer than the first
+
+
+def _run(rig: Rig, groups: list[list[Task]], pairs: int) -> tuple[Job, Journal]:
+    reps = LEAST_PAIRS if rig.is_quick else pairs
+    job = Job(name="bench", program="probe", seed=1, groups=groups, min_reps=reps, max_reps=reps)
+    run_jobs(launch := Launch(rig.guest, [job], rig.folder / secrets.token_hex(4)), lambda _: None)
+    if missing := next((o.missing for o in launch.journal(job).outcomes(job) if o.missing), None):
+        raise NictuneError(missing)
+    return job, launch.journal(job)
+
+
+def _point(rig: Rig, op: str, size: int, window_us: int, **shape: int) -> Task:
+    """As perftest works: one queue pair, and always the same buffer."""
+    point = rdma_point(rig.guest, "bench", PATH, op, size, range=size, **shape)
+    return timed(point | {"counters": False}, window_us)
+
+
+def verbs(rig: Rig) -> tuple[Series, Series]:
+    size = 4 * KIB if rig.is_quick else WRITE_BYTES
+    ours = _point(rig, "write", size, 2 * rig.window_us, depth=WRITE_DEPTH, batch=16, laps=1)
+    job, journal = _run(
+        rig, [[ours, ours | {"kind": "perftest", "iterations": WRITES}]], WRITE_PAIRS
+    )
+    outcomes = list(read_perftest(journal.outcomes(job)))
+    if missing := next((one.missing for one in outcomes if one.missing), None):
+        raise NictuneError(missing)
+    gbps = [one.metrics["client"]["gbps"] for one in outcomes]
+    setting = f"{size // KIB} KiB, {WRITE_DEPTH} deep"
+    return Series(setting, gbps[::2]), Series(setting, gbps[1::2])
+
+
+def _their_curve_us(outcome: Outcome) -> list[float]:
+    found = perftest.read(outcome.notes["client"]["output"], Defaults(op="read"), "perftest")
+    if not found or not found.blocks:
+        raise NictuneError("ib_read_lat gave no result")
+    block = found.blocks[0]
+    return [float(us) for us in block["value"][block["metric"] == "latency_p50_us"]]
+
+
+def spread(curves: list[list[float]]) -> float:
+    """From run to run: the root mean square over the sizes of each one's relative deviation."""
+    return float(np.sqrt(np.log(curves).var(axis=0, ddof=1).mean()))
+
+
+def _curves(rig: Rig, iterations: int) -> tuple[Series, Series, bool]:
+    """Also whether perftest's were as accurate. A quick run has only the first size."""
+    sizes = SIZES[:1] if rig.is_quick else SIZES
+    ours = [_point(rig, "read", size, POINT_US, laps=LEAST_SAMPLES) for size in sizes]
+    theirs = ours[0] | {"kind": "perftest", "iterations": iterations, "all_sizes": len(sizes) > 1}
+    theirs |= {"timeout_s": CURVE_TIMEOUT_S, "request_timeout_s": CURVE_TIMEOUT_S}
+    job, journal = _run(rig, [ours, [theirs]], CURVE_PAIRS)
+    outcomes = list(journal.outcomes(job))
+    peers = [one for one in outcomes if one.task["kind"] == "perftest"]
+    points_us = [o.metrics["client"]["latency_p50_us"] for o in outcomes[: -len(peers)]]
+    our_spread = spread(np.reshape(points_us, (-1, len(sizes))).tolist())
+    their_spread = spread([_their_curve_us(one) for one in peers])
+    our_s = [entry["elapsed_s"] for entry in journal.entries if entry.get("group") == 0]
+    their_s = [one.metrics["client"]["elapsed_us"] / 1e6 for one in peers]
+    return (
+        Series(f"{POINT_US // 1000} ms a size, spread {our_spread:.0%}", our_s),
+        Series(f"-n {iterations}, spread {their_spread:.0%}", their_s),
+        their_spread <= our_spread,
+    )
+
+
+def sweep(rig: Rig) -> tuple[Series, Series]:
+    """perftest gets the fewest iterations with which its curves agree as well as ours."""
+    for iterations in ITERATIONS:
+        ours, theirs, is_equal = _curves(rig, iterations)
+        if is_equal or rig.is_quick:
+            break
+    return ours, theirs
