@@ -123,27 +123,21 @@ def read_states() -> None:
         report(what, all_ns, "ns")
 
 
-def place_many() -> None:
-    times_s = []
-    for rng in map(random.Random, range(REPEATS)):
-        kinds = [
-            Card("a", 7, 100, {"regex": 50}),
-            Card("b", 15, 100),
-            Card("c", 15, 100, {"aes": 90}),
-        ]
-        cards = rng.choices(kinds, k=1000)
-        stages = [
-            Stage("s", rng.uniform(3, 20), e) for e in (None, None, None, "regex", "aes") * 20
-        ]
-        apps = [Pipeline("app", rng.sample(stages, rng.randint(1, 4))) for _ in range(200)]
-        began_s = time.perf_counter()
-        by_locality(Problem(cards, [demand_for(app, rng.uniform(5, 100), cards) for app in apps]))
-        times_s.append(time.perf_counter() - began_s)
-    report("Sizing and placing 200 apps on 1,000 cards", times_s, "s")
+def placing_s(seed: int, card_count: int) -> float:
+    """To size and place an app for every five cards."""
+    rng = random.Random(seed)
+    kinds = [Card("a", 7, 100, {"regex": 50}), Card("b", 15, 100), Card("c", 15, 100, {"aes": 90})]
+    cards = rng.choices(kinds, k=card_count)
+    stages = [Stage("s", rng.uniform(3, 20), e) for e in (None, None, None, "regex", "aes") * 20]
+    apps = [Pipeline("app", rng.sample(stages, rng.randint(1, 4))) for _ in range(card_count // 5)]
+    began_s = time.perf_counter()
+    by_locality(Problem(cards, [demand_for(app, rng.uniform(5, 100), cards) for app in apps]))
+    return time.perf_counter() - began_s
 
 
 def main() -> None:
-    place_many()
+    times_s = [placing_s(seed, 1000) for seed in range(REPEATS)]
+    report("Sizing and placing 200 apps on 1,000 cards", times_s, "s")
     read_states()
     with tempfile.TemporaryDirectory(prefix="nictune-") as scratch:
         bring_up(pool := PoolFolder(Path(scratch)), None, False)

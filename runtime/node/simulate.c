@@ -1,4 +1,5 @@
 /* All the nodes of a job in this one thread. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -93,6 +94,8 @@ int nt_simulate(json_t *conf, const struct nt_job *job, struct nt_error *error)
 		set_faults(nt_sim_faults(cast->sim), json_object_get(conf, "faults"));
 		err = play(cast);
 	}
+	if (!err && json_is_true(json_object_get(conf, "counts_events")))
+		printf("%llu\n", (unsigned long long)nt_sim_events(cast->sim));
 	for (unsigned i = 0; i < cast->count; i++)
 		nt_node_stop(&cast->nodes[i], 0, error);
 	for (unsigned i = 0; i < cast->count; i++)
