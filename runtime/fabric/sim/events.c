@@ -8,8 +8,9 @@
 
 static inline bool is_before(const struct sim_event *one, const struct sim_event *other)
 {
-	return one->time_ps != other->time_ps ? one->time_ps < other->time_ps
-					      : one->order < other->order;
+	/* As one number, so that no branch has to guess. */
+	return ((unsigned __int128)one->time_ps << 64 | one->order) <
+	       ((unsigned __int128)other->time_ps << 64 | other->order);
 }
 
 static bool grow(struct nt_sim *sim)
