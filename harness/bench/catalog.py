@@ -44,7 +44,7 @@ def open_rig(is_quick: bool) -> Iterator[Rig]:
     programs = build_here(builds_dir())
     with (
         exclusive(local_testbed()),
-        tempfile.TemporaryDirectory(prefix="nictune-", dir="/dev/shm") as scratch,
+        tempfile.TemporaryDirectory(prefix="nictune-") as scratch,
         ExitStack() as held,
     ):
         yield Rig(programs, Path(scratch), cpus[-2], cpus[-1], is_quick, held)

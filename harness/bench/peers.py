@@ -41,7 +41,7 @@ def _libraries() -> Path:
 
 
 def peer(name: str | Path, words: Sequence[object], cpus: Sequence[int]) -> Program:
-    command = [_tree() / "bin" / name, *map(str, words)]
+    command: list[str | Path] = [_tree() / "bin" / name, *map(str, words)]
     return Program(command, cpus, {"LD_LIBRARY_PATH": str(_libraries())})
 
 

@@ -41,7 +41,7 @@ class Program:
 @dataclass(frozen=True)
 class Rig:
     programs: Path
-    folder: Path  # private, and in memory
+    folder: Path  # private
     driver_cpu: int  # makes the load
     subject_cpu: int
     is_quick: bool

@@ -1,7 +1,9 @@
 """That the benchmarks run and are fair. Their figures are for `nictune bench` alone to show."""
 
 import json
+import os
 import signal
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
 import pytest
@@ -68,7 +70,11 @@ def test_sides_that_do_different_work_are_not_compared():
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 130), (signal.SIGKILL, -9)])
 def test_a_stopped_run_leaves_no_process(cache, number, status):
-    with start("nictune", "bench", "overhead") as bench:
+    # A socket's path must be short, and pytest's are not.
+    with (
+        TemporaryDirectory() as scratch,
+        start("nictune", "bench", "overhead", env=os.environ | {"TMPDIR": scratch}) as bench,
+    ):
         wait_for(lambda: len(descendants(cache)) >= 3)
         bench.send_signal(number)
         assert bench.wait(60) == status
