@@ -76,7 +76,7 @@ static int receive_messages(void *arg)
 	uint64_t differences = 0;
 	int count = nt_channel_step(self->channel);
 
-	if (!count)
+	if (count >= 0)
 		count = nt_channel_receive_burst(self->channel, all, self->burst);
 	if (count < 0)
 		return count == -EAGAIN ? NT_IDLE : count;

@@ -16,9 +16,9 @@
 /* Only a migration keeps a claim between turns, and then it wants the actor. */
 static bool is_plain(const struct actor *actor)
 {
-	return actor->is_brief & (GLANCE(actor->place) == HERE) & !GLANCE(actor->in_drr) &
-	       !GLANCE(actor->is_wanted) & !GLANCE(actor->owed) & !GLANCE(actor->is_put_off) &
-	       !GLANCE(actor->is_removed) & (GLANCE(actor->timer_ns) != TIMER_DUE);
+	return actor->is_brief && GLANCE(actor->place) == HERE && !GLANCE(actor->in_drr) &&
+	       !GLANCE(actor->is_wanted) && !GLANCE(actor->owed) && !GLANCE(actor->is_put_off) &&
+	       !GLANCE(actor->is_removed) && GLANCE(actor->timer_ns) != TIMER_DUE;
 }
 
 /* NULL ends the streak. A ticket that needs a whole turn is then the next to get one. */

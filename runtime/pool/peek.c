@@ -73,8 +73,12 @@ static bool read_afar(struct pool_peeks *peeks, struct pool_parcel *parcel, unsi
 
 	struct search_window window = search_next(&reading->search);
 
-	reading->op = (struct nt_op){NT_OP_READ, window.len, .dst = reading->copy,
-				     .region = &tie->region, .offset = window.offset};
+	reading->op = (struct nt_op){NT_OP_READ,
+				     window.len,
+				     .dst = reading->copy,
+				     .region = &tie->region,
+				     .offset = window.offset,
+				     .user = parcel};
 	if (nt_queue_enqueue(&tie->conn->requests, &reading->op))
 		return false;
 	tie->conn->requests.submit(&tie->conn->requests);
@@ -140,9 +144,10 @@ static void poll_reads(struct pool_app *app, unsigned card, struct pool_queue *o
 		peeks->answered_ns[card] = app->wire.polled_ns;
 		tie->failures = 0;
 	}
-	for (; count; count--) {
-		struct pool_parcel *parcel = pool_queue_take(&peeks->reading[card]);
+	for (unsigned i = 0; i < count; i++) {
+		struct pool_parcel *parcel = done[i]->user;
 
+		pool_queue_take(&peeks->reading[card]);
 		if (look(app, parcel, card) || !read_afar(peeks, parcel, card))
 			pool_queue_add(out, parcel);
 	}

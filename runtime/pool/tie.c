@@ -80,12 +80,12 @@ static void tell(struct wire *wire, unsigned card, uint64_t call, uint8_t flags,
 
 	if (parcel) {
 		pool_parcel_clear(parcel);
-		parcel->label =
-			(struct pool_label){.serial = call,
-					    .kind = POOL_OFFER,
-					    .flags = flags,
-					    .hops = 1,
-					    .route = {{(uint8_t)card}, {(uint8_t)wire->self}}};
+		parcel->label = (struct pool_label){
+			.serial = call,
+			.kind = POOL_OFFER,
+			.flags = flags,
+			.hops = 1,
+			.route = {{.card = (uint8_t)card}, {.card = (uint8_t)wire->self}}};
 
 		size_t len = json_dumpb(words, (char *)parcel->body.data, NT_PARCEL_BYTES, 0);
 
