@@ -13,7 +13,7 @@
 #define FRAMES 16384
 #define FRAME_ROOM_BYTES 256
 #define ECHO_BYTES 64
-#define BURST 32
+#define BURST 128
 #define UNDER_WAY 512
 #define KNOCK_NS (10 * NT_MS)
 

@@ -36,15 +36,26 @@ def named(names: list[str]) -> list[Benchmark]:
     return [known[name] for name in dict.fromkeys(names or known)]
 
 
+def _core_of(cpu: int) -> str:
+    return Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list").read_text()
+
+
+def _two_cpus() -> tuple[int, int]:
+    """Of two cores where there are two, since a peer that spins would slow its own sibling."""
+    *others, last = sorted(os.sched_getaffinity(0))
+    if not others:
+        raise NictuneError("the benchmarks need two CPUs")
+    return max(others, key=lambda cpu: (_core_of(cpu) != _core_of(last), cpu)), last
+
+
 @contextmanager
 def open_rig(is_quick: bool) -> Iterator[Rig]:
     """No tune measures here meanwhile."""
-    if len(cpus := sorted(os.sched_getaffinity(0))) < 2:
-        raise NictuneError("the benchmarks need two CPUs")
+    driver_cpu, subject_cpu = _two_cpus()
     programs = build_here(builds_dir())
     with (
         exclusive(local_testbed()),
         tempfile.TemporaryDirectory(prefix="nictune-") as scratch,
         ExitStack() as held,
     ):
-        yield Rig(programs, Path(scratch), cpus[-2], cpus[-1], is_quick, held)
+        yield Rig(programs, Path(scratch), driver_cpu, subject_cpu, is_quick, held)

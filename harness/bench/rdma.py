@@ -4,6 +4,7 @@ import math
 import secrets
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from statistics import fmean, variance
 
 from nictune.harness.bench.pairs import LEAST_PAIRS, Series
@@ -17,11 +18,12 @@ from nictune.harness.sweeps.points import KIB, rdma_point, timed
 from nictune.harness.sweeps.rows import read_perftest
 
 PATH = "client-host"
-WRITE_BYTES, WRITE_DEPTH, WRITES, WRITE_PAIRS = 64 * KIB, 128, 256, 10
+WRITE_BYTES, WRITE_DEPTH, WRITES, WRITE_PAIRS = 64 * KIB, 128, 1024, 10
 SIZES = [2**n for n in range(1, 24)]
 CURVE_PAIRS, CURVE_TIMEOUT_S = 4, 600
 QUICK_PAIRS = 4
 POINT_US, LEAST_SAMPLES = 20_000, 2
+AS_ACCURATE = 1.25  # times our spread, since each is itself uncertain
 ITERATIONS = (5, 20, 80)  # perftest takes no fewer than the first
 
 
@@ -44,7 +46,14 @@ def verbs(rig: Rig) -> tuple[Series, Series]:
     size = 4 * KIB if rig.is_quick else WRITE_BYTES
     ours = _point(rig, "write", size, 2 * rig.window_us, depth=WRITE_DEPTH, batch=16, laps=1)
     job, journal = _run(
-        rig, [[ours, ours | {"kind": "perftest", "iterations": WRITES}]], WRITE_PAIRS
+        rig,
+        [
+            [
+                ours,
+                ours | {"kind": "perftest", "iterations": WRITES // 4 if rig.is_quick else WRITES},
+            ]
+        ],
+        WRITE_PAIRS,
     )
     outcomes = list(read_perftest(journal.outcomes(job)))
     # Under emulation perftest sometimes fails to calibrate its clock, and then prints zeros.
@@ -71,7 +80,9 @@ def spread(latencies_us: Iterable[tuple[int, float]]) -> float:
     for size, latency_us in latencies_us:
         logs[size].append(math.log(latency_us))
     variances = [variance(own) for own in logs.values() if len(own) > 1]
-    return math.sqrt(fmean(variances)) if variances else math.inf
+    if not variances:
+        raise NictuneError("ib_read_lat gave no two curves")
+    return math.sqrt(fmean(variances))
 
 
 def _curves(rig: Rig, iterations: int) -> tuple[Series, Series, bool]:
@@ -91,7 +102,7 @@ def _curves(rig: Rig, iterations: int) -> tuple[Series, Series, bool]:
     return (
         Series(f"{POINT_US // 1000} ms a size, spread {our_spread:.0%}", our_s),
         Series(f"-n {iterations}, spread {their_spread:.0%}", their_s),
-        their_spread <= our_spread,
+        their_spread <= AS_ACCURATE * our_spread,
     )
 
 
@@ -101,5 +112,5 @@ def sweep(rig: Rig) -> tuple[Series, Series]:
         ours, theirs, is_equal = _curves(rig, iterations)
         say(f"  {theirs.setting}: {fmean(theirs.values):.3g} s; ours {ours.setting}")
         if is_equal or rig.is_quick:
-            break
-    return ours, theirs
+            return ours, theirs
+    return ours, replace(theirs, setting=f"{theirs.setting}, and still less accurate")

@@ -22,8 +22,9 @@ ENTRY_SHARE = 1 / 3  # of the CPUs, where they are too few
 
 def _describe(member: Member, role: str, cpus: list[int]) -> dict[str, Any]:
     """It has no packet ports. Software engines run on the calling core."""
-    names = ("eal", "doca", *["verbs"] * (role == "soc"))
-    kept = {name: member.devices[name] for name in names if name in member.devices}
+    kept = {name: member.devices[name] for name in ("eal", "doca") if name in member.devices}
+    if role == "soc" and "verbs" in member.devices:
+        kept["verbs"] = member.devices["verbs"] | {"is_optional": True}
     own = {"role": role, "address": member.address, "cpus": cpus, "engine_cpu": member.engine_cpu}
     return own | kept | {"shares_memory": False}
 

@@ -152,8 +152,9 @@ struct worker {
 	bool has_found_work, has_served_any;
 	uint64_t now_ns, step_end_ns, queue_end_ns;
 
-	unsigned timed_turns, streak_turns; /* before the next streak, and in it */
-	int err;			    /* from a call that cannot return it */
+	unsigned timed_turns; /* before the next streak */
+	double sampled_ns;    /* the latency of the last brief request that was timed */
+	int err;	      /* from a call that cannot return it */
 	struct worker_stats stats;
 } __attribute__((aligned(128)));
 

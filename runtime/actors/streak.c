@@ -1,5 +1,5 @@
 /*
- * Streaks: a lone worker's short turns, in the order of their tickets and with one look at the
+ * Streaks: a lone worker's short turns, in the order of their tickets and with few looks at the
  * clock.
  *
  * A reading of the clock and a turn's atomic steps cost several times what such a handler does.
@@ -10,8 +10,8 @@
 
 #include "turn.h"
 
-#define STREAK_BRIEFS 10 /* its time, at the last one's pace */
-#define VARIED_TURNS 15	 /* more, or the samples might always fall on the same actor */
+#define STREAK_BRIEFS 10 /* the most of its time */
+#define TURNS_PER_LOOK 16
 
 /* Only a migration keeps a claim between turns, and then it wants the actor. */
 static bool is_plain(const struct actor *actor)
@@ -85,24 +85,34 @@ static int serve(struct worker *worker, struct actor *actor, struct envelope *en
 	return 0;
 }
 
-static void account(struct worker *worker, unsigned turns)
+/* Returns whether the streak may go on. */
+static bool look_at_clock(struct worker *worker, uint64_t end_ns)
 {
-	uint64_t brief_ns = worker->side->brief_ns, took_ns = charge(worker, FCFS);
+	if (charge(worker, FCFS) > LONG_TURN_BRIEFS * worker->side->brief_ns)
+		worker->timed_turns = TIMED_TURNS;
+	return worker->now_ns < end_ns;
+}
+
+/* The requests count as the last sample did, or longer ones would weigh too much in the averages.
+ */
+static void account(struct worker *worker, unsigned turns, unsigned requests)
+{
+	struct worker_stats *stats = &worker->stats;
 
 	worker->queue_turns += turns;
-	worker->stats.messages += turns;
-	worker->stats.in_streaks += turns;
-	worker->streak_turns =
-		(unsigned)NT_MIN(STREAK_BRIEFS * brief_ns * turns / NT_MAX(took_ns, 1), UINT16_MAX);
-	if (took_ns > (STREAK_BRIEFS + LONG_TURN_BRIEFS) * brief_ns)
-		worker->timed_turns = TIMED_TURNS;
+	stats->messages += turns;
+	stats->in_streaks += turns;
+	RAISE(stats->requests, requests);
+	RAISE(stats->latency_ns, requests * worker->sampled_ns);
+	RAISE(stats->latency_ns2, requests * worker->sampled_ns * worker->sampled_ns);
 }
 
 int nt_streak(struct worker *worker, unsigned room)
 {
 	const struct side *side = worker->side;
-	unsigned most = NT_MIN(worker->streak_turns + 1 + (worker->now_ns & VARIED_TURNS), room),
-		 turns = 0;
+	uint64_t end_ns = worker->now_ns + STREAK_BRIEFS * side->brief_ns;
+	/* It starts anywhere, or the samples might always fall on the same actor. */
+	unsigned unseen = worker->now_ns % TURNS_PER_LOOK, turns = 0, requests = 0;
 	struct envelope *envelope = NULL;
 	struct actor *actor = NULL;
 	int err = 0;
@@ -111,10 +121,20 @@ int nt_streak(struct worker *worker, unsigned room)
 	if (worker->again || !rte_ring_empty(side->reminders))
 		return NT_IDLE;
 	worker->holds_claim = true;
-	while (turns < most && (envelope = next_message(worker, &actor)) &&
-	       !(err = serve(worker, actor, envelope)))
+	while (turns < room && (envelope = next_message(worker, &actor)) &&
+	       !(err = serve(worker, actor, envelope))) {
+		bool may_have_waited = actor->def->unhurried;
+
 		turns++;
-	if (turns)
-		account(worker, turns);
+		requests += !may_have_waited && !actor->drives;
+		if (++unseen < TURNS_PER_LOOK && !may_have_waited)
+			continue;
+		unseen = 0;
+		if (!look_at_clock(worker, end_ns))
+			break;
+	}
+	if (turns && unseen)
+		look_at_clock(worker, end_ns);
+	account(worker, turns, requests);
 	return err ? nt_turn_finish(actor->contexts, envelope, FCFS, err) : turns > 0;
 }

@@ -122,6 +122,7 @@ static void record(struct worker *worker, struct envelope *envelope, enum group 
 		RAISE(worker->stats.requests, 1);
 		RAISE(worker->stats.latency_ns, latency_ns);
 		RAISE(worker->stats.latency_ns2, latency_ns * latency_ns);
+		worker->sampled_ns = actor->is_brief ? latency_ns : worker->sampled_ns;
 	}
 	worker->stats.messages++;
 	judge_brevity(worker, actor, cost_ns);

@@ -37,7 +37,7 @@ static int open_one(struct nt_fabric *fabric, enum nt_provider_id id, json_t *co
 
 	if (!err)
 		all->open[id] = provider;
-	if (err != -ENODEV)
+	if (!err || (err != -ENODEV && !json_is_true(json_object_get(conf, "is_optional"))))
 		return err;
 	json_object_set_new(all->missing, table[id].name,
 			    json_pack("{s:s}", "missing", fabric->error.text));

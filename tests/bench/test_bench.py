@@ -40,7 +40,8 @@ def test_a_ratio_above_1_means_that_we_are_better(unit, ratio):
 
 def test_the_spread_of_curves_is_relative_and_needs_two():
     assert spread([(2, 1), (2, 1.1), (4, 100), (4, 110), (8, 5)]) == pytest.approx(0.0674, rel=0.01)
-    assert spread([(2, 1), (4, 1)]) == float("inf")
+    with pytest.raises(NictuneError, match="no two curves"):
+        spread([(2, 1), (4, 1)])
 
 
 def test_an_unknown_name_is_refused():

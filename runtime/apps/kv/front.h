@@ -52,6 +52,7 @@ struct kv_session {
 
 	int stream;
 	bool readable, at_end;
+	uint8_t holds; /* turns for which its output has waited for more */
 
 	struct nt_endpoint peer;
 	uint16_t request_id, datagrams_sent, datagram_count;

@@ -8,6 +8,7 @@
 #define LISTENER_TAG UINT32_MAX
 #define EVENTS_PER_STEP 64
 #define ACCEPTS_PER_STEP 16
+#define MAX_HOLDS 8
 
 static void close_streams(void *arg)
 {
@@ -109,6 +110,16 @@ static void write_output(struct kv_front *front, struct kv_session *session)
 	}
 }
 
+/* A write costs more than a few waits for kv's own store, whose answer will wake the session. */
+static bool holds_output(const struct kv_front *front, struct kv_session *session)
+{
+	bool holds = session->forwarded && !front->backend &&
+		     session->output.len < KV_BLOCK_BYTES && session->holds < MAX_HOLDS;
+
+	session->holds = holds && session->output.len ? session->holds + 1 : 0;
+	return holds;
+}
+
 void kv_tcp_serve(struct kv_front *front, struct kv_session *session)
 {
 	enum kv_pause pause = session->doomed ? KV_FINISHED : kv_session_advance(front, session);
@@ -117,9 +128,7 @@ void kv_tcp_serve(struct kv_front *front, struct kv_session *session)
 		read_input(front, session);
 		pause = kv_session_advance(front, session);
 	}
-	/* A write costs more than waiting for kv's own store, whose answer will wake the session.
-	 */
-	if (!session->forwarded || front->backend || session->output.len >= KV_BLOCK_BYTES)
+	if (!holds_output(front, session))
 		write_output(front, session);
 
 	bool said_all = pause == KV_FINISHED || (pause == KV_NEEDS_INPUT && session->at_end);

@@ -40,7 +40,10 @@ struct nt_actor {
 	const void *arg; /* its definition's */
 	struct nt_fabric *fabric;
 	const struct nt_tuning *tuning;
-	/* When the handler began. It is the actor's own clock, which runs on when that moves. */
+	/*
+	 * When the handler began, or in a streak (docs/scheduler.md) up to 15 turns before. It is
+	 * the actor's own clock, which runs on when that moves.
+	 */
 	uint64_t now_ns;
 	unsigned id;
 	unsigned server, servers; /* which of how many, from 0 */

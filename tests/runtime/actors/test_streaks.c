@@ -15,7 +15,7 @@
 static struct {
 	struct nt_rng rng;
 	uint64_t hops, trace;
-	uint64_t crash_at, slow_every, refuse_one_in;
+	uint64_t crash_at, slow_every, slow_after, refuse_one_in;
 	bool has_hog;
 } walk;
 
@@ -36,7 +36,8 @@ static int on_token(struct nt_actor *self, const struct nt_message *message)
 	walk.trace = walk.trace * 31 + (uint64_t)self->id * TOKENS + message->tag;
 	if (++walk.hops == walk.crash_at)
 		abort();
-	if (walk.slow_every && walk.hops % walk.slow_every == 0)
+	if ((walk.slow_every && walk.hops % walk.slow_every == 0) ||
+	    (walk.slow_after && walk.hops > walk.slow_after))
 		virtual_ns += 100 * NT_US;
 	/* After a crash, the tokens stay among the survivors. */
 	send_token(self,
@@ -119,6 +120,24 @@ static void long_turns_are_timed_one_by_one(void **state)
 	assert_in_range(streaked_in_a_walk(ALONE "}"), 1, 900 + 256);
 }
 
+static void a_streak_ends_soon_after_its_turns_have_grown_long(void **state)
+{
+	memset(&walk, 0, sizeof(walk));
+	hold_clock();
+
+	struct nt_run_state *side = prepare_side(NT_SOC, ALONE "}", prepare);
+
+	while (walk.hops < HOPS / 2)
+		step_side(side);
+
+	uint64_t before = walk.hops;
+
+	walk.slow_after = before + 5;
+	step_side(side);
+	assert_in_range(walk.hops - before, 6, 5 + 16);
+	release_side(side);
+}
+
 static void a_driver_that_never_rests_leaves_turns_for_the_others(void **state)
 {
 	walk = (typeof(walk)){.hops = HOPS - 1000, .has_hog = true};
@@ -141,6 +160,7 @@ int main(void)
 		TEST(they_keep_the_order_of_single_turns),
 		TEST(a_message_that_is_put_off_comes_again),
 		TEST(long_turns_are_timed_one_by_one),
+		TEST(a_streak_ends_soon_after_its_turns_have_grown_long),
 		TEST(a_driver_that_never_rests_leaves_turns_for_the_others),
 		TEST(a_crash_removes_that_actor_alone),
 	};
