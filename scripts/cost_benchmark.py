@@ -22,7 +22,7 @@ from nictune.harness.testbeds.local import local_testbed
 from nictune.harness.testbeds.simulated import simulated_testbed
 from nictune.harness.workloads import KV_PEAK
 
-REPEATS = 1
+REPEATS = 5
 CARD = simulated_testbed(load_card("bluefield2"))
 
 

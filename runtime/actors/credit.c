@@ -20,7 +20,7 @@ int nt_credits_open(struct credits *credits, struct side *side)
 	for (unsigned id = 0; !err && id < side->manager->id; id++) {
 		credits->accounts[id].pool.counts = true;
 		if (side->actors[id].place == HERE || side->actors[id].def->movable)
-			err = nt_pool_open(side->run, &credits->accounts[id].pool);
+			err = nt_pool_open(side->run, &credits->accounts[id].pool, id);
 	}
 	return err;
 }

@@ -1,5 +1,8 @@
 #include "mailbox.h"
 
+#define WAY_BYTES (4 * NT_KIB)
+#define STAGGER_BYTES (21 * 64) /* an odd number of lines reaches every set */
+
 static const struct {
 	uint32_t max_len, count;
 } classes[SIZE_CLASSES] = {
@@ -15,14 +18,22 @@ static size_t slot_bytes(unsigned class)
 		sizeof(struct envelope) + sizeof(struct nt_message) + classes[class].max_len, 64);
 }
 
-int nt_pool_open(struct nt_run *run, struct pool *pool)
+void *nt_alloc_staggered(struct nt_run *run, enum nt_memory_kind kind, size_t len, unsigned id)
+{
+	size_t offset = id * STAGGER_BYTES % WAY_BYTES;
+	uint8_t *memory = nt_run_alloc(run, kind, offset + len);
+
+	return memory ? memory + offset : NULL;
+}
+
+int nt_pool_open(struct nt_run *run, struct pool *pool, unsigned id)
 {
 	size_t bytes = 0;
 
 	for (unsigned i = 0; i < SIZE_CLASSES; i++)
 		bytes += classes[i].count * slot_bytes(i);
 
-	uint8_t *memory = nt_run_alloc(run, NT_MEMORY_SPARSE, bytes);
+	uint8_t *memory = nt_alloc_staggered(run, NT_MEMORY_SPARSE, bytes, id);
 
 	for (unsigned i = 0; memory && i < SIZE_CLASSES; i++) {
 		pool->classes[i].fresh = memory;

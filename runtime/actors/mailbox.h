@@ -65,10 +65,17 @@ struct pool {
 		uint64_t reclaimed; /* in all, where the pool counts */
 	} classes[SIZE_CLASSES];
 	bool counts;
+	bool is_alone; /* one thread takes and returns all its messages */
 	envelope_stack returned[SIZE_CLASSES] __attribute__((aligned(64)));
 };
 
-int nt_pool_open(struct nt_run *run, struct pool *pool);
+/*
+ * As nt_run_alloc(), at a place in its page that differs with `id`. Otherwise all actors' hottest
+ * lines would share a few sets of the first cache.
+ */
+void *nt_alloc_staggered(struct nt_run *run, enum nt_memory_kind kind, size_t len, unsigned id);
+
+int nt_pool_open(struct nt_run *run, struct pool *pool, unsigned id);
 struct nt_message *nt_pool_search(struct pool *pool, uint32_t len);
 
 /* NULL if none is left. */
@@ -76,7 +83,13 @@ static inline struct nt_message *nt_pool_take(struct pool *pool, uint32_t len)
 {
 	struct envelope *envelope = pool->classes[0].free;
 
-	if (!envelope || len > SHORT_MESSAGE_BYTES)
+	if (len > SHORT_MESSAGE_BYTES)
+		return nt_pool_search(pool, len);
+	if (!envelope && pool->is_alone) {
+		envelope = atomic_load_explicit(&pool->returned[0], memory_order_relaxed);
+		atomic_store_explicit(&pool->returned[0], NULL, memory_order_relaxed);
+	}
+	if (!envelope)
 		return nt_pool_search(pool, len);
 	pool->classes[0].free = envelope->next;
 	return message_in(envelope);

@@ -87,7 +87,10 @@ void nt_deliver(struct worker *worker, struct envelope_list *messages)
 			continue;
 		}
 		envelope->arrived_ns = worker->now_ns;
-		nt_mailbox_put(&receiver->mailbox, envelope);
+		if (has_lone_worker(worker->side))
+			mailbox_put_alone(&receiver->mailbox, envelope);
+		else
+			nt_mailbox_put(&receiver->mailbox, envelope);
 		nt_ticket_issue(worker, receiver);
 	}
 }

@@ -104,12 +104,13 @@ static int open_context(struct nt_run *run, struct actor *actor, struct context 
 	const struct side *side = actor->side;
 
 	context->actor = actor;
+	context->pool.is_alone = has_lone_worker(side);
 	context->self = (struct nt_actor){
 		actor->heap.memory,	NULL,	   actor->def->arg, run->fabric,   &run->tuning,
 		nt_now_ns(run->fabric), actor->id, side->server,    side->servers,
 	};
 
-	int err = actor == side->manager ? 0 : nt_pool_open(run, &context->pool);
+	int err = actor == side->manager ? 0 : nt_pool_open(run, &context->pool, actor->id);
 
 	return err || !actor->def->attach ? err : actor->def->attach(&context->self, run);
 }
@@ -121,7 +122,8 @@ static int open_actor(struct nt_run *run, struct actor *actor)
 	unsigned contexts = def->concurrent ? actor->side->worker_count : 1;
 
 	heap->memory = def->memory ? def->memory : nt_run_alloc(run, NT_MEMORY_SPARSE, heap->bytes);
-	actor->contexts = nt_run_alloc(run, NT_MEMORY_PLAIN, contexts * sizeof(struct context));
+	actor->contexts = nt_alloc_staggered(run, NT_MEMORY_PLAIN,
+					     contexts * sizeof(struct context), actor->id);
 	if (def->movable)
 		heap->changed = nt_run_alloc(run, NT_MEMORY_PLAIN,
 					     heap_changed_words(heap) * sizeof(uint64_t));
@@ -233,7 +235,7 @@ int nt_actors_prepare(struct nt_run *run, const struct nt_actor_def *defs, unsig
 		return 0;
 	side->worker_count = nt_run_threads(run);
 	/* A simulation's clock costs nothing to read. */
-	if (side->worker_count == 1)
+	if (has_lone_worker(side))
 		side->brief_ns = nt_run_number_or(run, "brief_ns", 0, NT_S,
 						  nt_is_simulated(run->fabric) ? 0 : BRIEF_NS);
 	nt_watch_catch_signals();

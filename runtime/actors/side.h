@@ -196,9 +196,28 @@ static inline bool is_behind(const struct actor *actor)
 	return mailbox_len(&actor->mailbox) >= NT_MAILBOX_LIMIT;
 }
 
+/* It needs no locked instruction, each of which costs as much as a brief handler. */
+static inline bool has_lone_worker(const struct side *side)
+{
+	return side->worker_count == 1;
+}
+
 static inline bool try_claim(struct actor *actor)
 {
-	return !atomic_load(actor->claim) && !atomic_exchange(actor->claim, true);
+	if (atomic_load(actor->claim))
+		return false;
+	if (!has_lone_worker(actor->side))
+		return !atomic_exchange(actor->claim, true);
+	POST(*actor->claim, true);
+	return true;
+}
+
+static inline void drop_claim(struct actor *actor)
+{
+	if (has_lone_worker(actor->side))
+		POST(*actor->claim, false);
+	else
+		atomic_store(actor->claim, false);
 }
 
 static inline unsigned fcfs_cores(const struct side *side)

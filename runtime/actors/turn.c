@@ -42,7 +42,7 @@ static bool is_owed_a_turn(struct actor *actor)
 
 void nt_release(struct actor *actor)
 {
-	atomic_store(actor->claim, false);
+	drop_claim(actor);
 	if (is_owed_a_turn(actor))
 		nt_ticket_remind(actor);
 	else if (is_in(actor, DRR) && mailbox_len(&actor->mailbox))
@@ -58,7 +58,7 @@ void nt_turn_end(struct worker *worker)
 	worker->held = NULL;
 	nt_deliver(worker, &worker->sent);
 	if (worker->holds_claim)
-		atomic_store(actor->claim, false);
+		drop_claim(actor);
 	else
 		atomic_fetch_sub(&actor->running, 1);
 	if (!is_owed_a_turn(actor))
