@@ -11,12 +11,13 @@ TIDY_JOBS = $(addprefix tidy/,$(C_SOURCES))
 # How far clang's analyzer follows each function. This is its default, which takes 7 minutes of a
 # core. `make test` has no time for that, so run `make lint` too after changing C code.
 ANALYZER_NODES = 225000
+FUZZ_SECONDS = 600
 # gold links in a fifth of the time, and a build has over fifty programs.
 FAST_LINKER = $(if $(shell command -v ld.gold),-Dc_link_args=-fuse-ld=gold)
 SIDE_BY_SIDE = --jobs=$(shell nproc) --output-sync=target --no-print-directory
 
 .PHONY: tune test setup setup-dev builds setup-arm test-c test-arm test-python test-guest \
-	test-native test-simulated lint lint-text lint-c $(TIDY_JOBS) format clean
+	test-native test-simulated fuzz faults lint lint-text lint-c $(TIDY_JOBS) format clean
 
 tune: setup
 	.venv/bin/nictune tune local $(ARGS)
@@ -38,13 +39,20 @@ build/release/build.ninja: | setup-dev
 	meson setup build/release -Dtests=true -Dwerror=true $(FAST_LINKER)
 
 # Compiling takes longer than all that runs sanitized. -g1 has the lines for a sanitizer's report.
+SANITIZED = -Dwerror=true -Dc_link_args=-fuse-ld=lld -Doptimization=1 -Db_lundef=false
 build/sanitized/build.ninja: | setup-dev
-	meson setup build/sanitized -Dtests=true -Dwerror=true $(FAST_LINKER) -Doptimization=1 \
-		-Db_sanitize=address,undefined -Dc_args='-g1 -fno-sanitize-recover=all'
+	CC=clang meson setup build/sanitized $(SANITIZED) -Dtests=true -Db_sanitize=address,undefined \
+		-Dc_args='-g1 -D__SCE__ -fno-sanitize-recover=all -fsanitize=fuzzer-no-link'
 
-builds: build/release/build.ninja build/sanitized/build.ninja
+# ThreadSanitizer follows DPDK's rings only in their form with C11's atomics.
+build/threads/build.ninja: | setup-dev
+	CC=clang meson setup build/threads $(SANITIZED) -Db_sanitize=thread \
+		-Dc_args='-g1 -D__SCE__ -DRTE_USE_C11_MEM_MODEL'
+
+builds: build/release/build.ninja build/sanitized/build.ninja build/threads/build.ninja
 	ninja -C build/release
 	ninja -C build/sanitized
+	ninja -C build/threads
 
 test-c: builds
 	meson test -C build/release --print-errorlogs
@@ -78,6 +86,13 @@ test-simulated: builds
 
 test-guest: builds
 	pytest -q tests/softroce
+
+# These two are too long for `make test`.
+fuzz: builds
+	FUZZ_SECONDS=$(FUZZ_SECONDS) pytest -qs tests/fuzz $(ARGS)
+
+faults: builds
+	HAS_OWN_MOUNTS=1 unshare --map-root-user --mount pytest -qs tests/soak $(ARGS)
 
 lint: build/release/build.ninja
 	@$(MAKE) $(SIDE_BY_SIDE) --assume-old=setup-dev lint-text lint-c

@@ -105,6 +105,8 @@ foreach name : ['analytics', 'capture', 'ipsec', 'rkv', 'txn']
   subdir('runtime/apps' / name)
 endforeach
 
+subdir('fuzz')
+
 # For the linter. The Python tests build them as a user would.
 static_library(
   'users_files',

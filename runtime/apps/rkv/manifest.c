@@ -76,11 +76,20 @@ static int damaged(struct nt_disk *disk)
 	return nt_fail(&disk->fabric->error, -EBADMSG, "%s/" NAME " is damaged", disk->path);
 }
 
+static bool has_table(const struct rkv_lsm *lsm, uint64_t number)
+{
+	for (const struct rkv_level *level = lsm->levels; level < lsm->levels + RKV_LEVELS; level++)
+		for (unsigned i = 0; i < level->count; i++)
+			if (level->tables[i]->number == number)
+				return true;
+	return false;
+}
+
 static int open_listed(struct rkv_lsm *lsm, const struct listed *listed)
 {
 	struct nt_disk *disk = lsm->conf.disk;
 
-	if (listed->level >= RKV_LEVELS ||
+	if (listed->level >= RKV_LEVELS || has_table(lsm, listed->number) ||
 	    lsm->levels[listed->level].count ==
 		    (listed->level ? RKV_LEVEL_TABLES : RKV_MAX_YOUNG_TABLES))
 		return damaged(disk);
@@ -142,12 +151,8 @@ static int remove_if_unlisted(void *arg, const char *name)
 		is_table(NULL, name) ? strtoull(name + strlen(RKV_TABLE_PREFIX), NULL, 10) : 0;
 
 	rkv_table_name(number, own_name);
-	if (strcmp(name, own_name) != 0)
+	if (strcmp(name, own_name) != 0 || has_table(lsm, number))
 		return 0;
-	for (const struct rkv_level *level = lsm->levels; level < lsm->levels + RKV_LEVELS; level++)
-		for (unsigned i = 0; i < level->count; i++)
-			if (level->tables[i]->number == number)
-				return 0;
 	return lsm->conf.disk->remove(lsm->conf.disk, name);
 }
 
