@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -14,9 +15,17 @@ from nictune.harness.testbeds.local import local_testbed
 
 BUILDS = ("release", "sanitized")
 TESTBED = local_testbed()
+SANITIZERS = {
+    # memif leaks a few bytes of its own. The C tests check ours.
+    "ASAN_OPTIONS": "detect_leaks=0",
+    "TSAN_OPTIONS": f"suppressions='{ROOT}/tests/threads/dpdk.supp' atexit_sleep_ms=0",
+}
 
 
 def program(name, build="release"):
+    """`build` may also be the path of a program."""
+    if isinstance(build, Path):
+        return build
     folders = ("probes", "runtime", f"runtime/apps/{name}")
     found = [p for f in folders if (p := ROOT / "build" / build / f / f"nictune-{name}").exists()]
     assert found, f"nictune-{name} is missing: run `make builds`"
@@ -62,8 +71,7 @@ class Nodes:
                 [program(self.job.program, self.build), json.dumps(node), jobs, "job"],
                 stderr=subprocess.PIPE,
                 text=True,
-                # memif leaks a few bytes of its own. The C tests check ours.
-                env=os.environ | {"ASAN_OPTIONS": "detect_leaks=0"},
+                env=os.environ | SANITIZERS,
             )
         return self
 
@@ -79,6 +87,8 @@ class Nodes:
 
     def wait(self, role):
         errors = self.processes[role].communicate(timeout=240)[1]
+        # It says so of a race that it then finds suppressed.
+        errors = re.sub("(?m)^LLVMSymbolizer: .*", "", errors)
         return self.processes[role].returncode, errors.strip()
 
     def outcomes(self):

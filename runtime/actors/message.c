@@ -53,7 +53,7 @@ struct nt_message *nt_message_new(struct nt_actor *self, unsigned to, uint32_t l
 void nt_message_send(struct nt_actor *self, struct nt_message *message)
 {
 	struct context *context = context_of(self);
-	bool parks = context->actor->parks && message->to == self->id &&
+	bool parks = GLANCE(context->actor->parks) && message->to == self->id &&
 		     message->to_server == self->server;
 
 	nt_work(self->fabric, OWN_INSTRUCTIONS, MESSAGE_INSTRUCTIONS);

@@ -81,7 +81,7 @@ static void start(struct migration *migration)
 
 	actor->clock_ns = migration->now_ns;
 	actor->clock_offset_ns = commit->clock_ns - migration->now_ns;
-	actor->parks = !actor->def->concurrent;
+	POST(actor->parks, !actor->def->concurrent);
 	POST(actor->stats.soc_cost_ns, commit->figure);
 	RAISE(actor->stats.moves, 1);
 	atomic_store(&actor->place, HERE);
@@ -113,7 +113,7 @@ static bool clean(struct bridge *bridge, struct worker *worker)
 
 	if (bridge->received < migration->in.messages || !nt_migration_hold(migration))
 		return false;
-	actor->parks = false;
+	POST(actor->parks, false);
 	nt_deliver(worker, &actor->parked);
 	nt_migration_let_go(migration);
 	nt_migration_enter(migration, RESTING);

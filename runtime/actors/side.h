@@ -108,7 +108,7 @@ struct actor {
 	_Atomic double drr_round; /* in which its deficit was last zero */
 
 	/* Messages to itself wait here while older ones are on their way from its former side. */
-	bool parks;
+	atomic_bool parks;
 	struct envelope_list parked;
 
 	atomic_uint poller; /* the worker that had its last turn */
