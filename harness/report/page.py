@@ -13,6 +13,7 @@ from nictune.harness.files import write_atomically
 from nictune.harness.report import words
 from nictune.harness.report.content import Content, gather
 from nictune.harness.report.figure import Plot
+from nictune.harness.report.summary import summarize
 from nictune.models.settings import SETTINGS, format_value
 from nictune.models.table import describe, format_bytes
 
@@ -43,7 +44,7 @@ def _render(name: str, report: Content, **options: Any) -> str:
         "data_url": _data_url,
     }
     names = {"words": words, "catalogue": SETTINGS, "plot_folder": folder.PLOTS}
-    return templates.get_template(name).render(report=report, **names)
+    return templates.get_template(name).render(report=report, answers=summarize(report), **names)
 
 
 def _write_markdown(run: Path, report: Content) -> None:
