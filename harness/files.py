@@ -65,6 +65,21 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
     return members
 
 
+def _other_format(path: Path, found: int) -> InputError:
+    advice = "; upgrade nictune" * (found > FORMAT)
+    return InputError(f"{path} has format {found}, and this nictune reads format {FORMAT}{advice}")
+
+
+def check_is_not_newer(path: Path) -> None:
+    """A file that is missing or damaged passes."""
+    try:
+        found = int(json.loads(read_text(path))["format"])
+    except (InputError, ValueError, ArithmeticError, RecursionError, TypeError, KeyError):
+        return
+    if found > FORMAT:
+        raise _other_format(path, found)
+
+
 def read_document(path: Path, kind: type[Document]) -> Document:
     try:
         content = json.loads(read_text(path), object_pairs_hook=_without_repeats)
@@ -74,7 +89,7 @@ def read_document(path: Path, kind: type[Document]) -> Document:
     if type(found) is not int:
         raise InputError(f"{path} has no format number, so it is not one of nictune's files")
     if found != FORMAT:
-        raise InputError(f"{path} has format {found}, and this nictune reads format {FORMAT}")
+        raise _other_format(path, found)
     try:
         return kind.model_validate(content)
     except ValidationError as error:

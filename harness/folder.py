@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ConfigDict, Field
 
 from nictune.harness.errors import InputError, NictuneError
-from nictune.harness.files import read_document
+from nictune.harness.files import check_is_not_newer, read_document
 
 MEASUREMENTS = "measurements.csv"
 PARTIAL_MEASUREMENTS = "measurements.partial.csv"
@@ -67,6 +67,11 @@ def _last_number(parent: Path) -> int:
 class RunFolder:
     path: Path
 
+    def check_format(self) -> None:
+        """The tables have no number, so those of the files beside them stand for theirs."""
+        for name in (TESTBED, TUNING):
+            check_is_not_newer(self.path / name)
+
     def journal(self, number: int) -> Path:
         return self.path / "journal" / str(number)
 
@@ -91,6 +96,7 @@ class RunFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         check_is_no_file(self.path)
+        self.check_format()
         try:
             held = self.lock().acquire(timeout=LOCK_TIMEOUT_S)
         except Timeout:

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shlex
-import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ from typing import Any, NamedTuple
 import ansible_runner
 
 from nictune.harness.paths import ROOT, plain_temp_dir
+from nictune.harness.scratch import scratch_folder
 from nictune.harness.ssh import close_master, is_local
 from nictune.harness.start_up import module_command
 
@@ -75,11 +75,11 @@ class Scratch:
 
 @contextmanager
 def scratch_for(hosts: Hosts) -> Iterator[Scratch]:
-    with tempfile.TemporaryDirectory(prefix="nictune-", dir=plain_temp_dir()) as folder:
+    with scratch_folder(plain_temp_dir()) as folder:
         remote = [name for name, variables in hosts.items() if not is_local(variables)]
-        sockets = {name: Path(folder, f"ssh{number}") for number, name in enumerate(remote)}
+        sockets = {name: folder / f"ssh{number}" for number, name in enumerate(remote)}
         try:
-            yield Scratch(Path(folder), sockets)
+            yield Scratch(folder, sockets)
         finally:
             for socket in sockets.values():
                 close_master(socket)

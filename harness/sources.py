@@ -5,13 +5,13 @@ import io
 import json
 import subprocess
 import tarfile
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
 from nictune.harness.errors import InputError, NictuneError, say
 from nictune.harness.files import read_bytes
 from nictune.harness.paths import ROOT
+from nictune.harness.scratch import scratch_folder
 
 ROLES_DIR = ROOT / "playbooks" / "roles"
 
@@ -51,8 +51,8 @@ def _vendor_path(home: Path) -> str:
 
 def build_here(home: Path) -> Path:
     """Returns the folder of the programs."""
-    with tempfile.TemporaryDirectory(prefix="nictune-") as scratch:
-        archive = Path(scratch) / "sources.tar"
+    with scratch_folder() as scratch:
+        archive = scratch / "sources.tar"
         found = json.loads(run_script("check", str(home), pack_sources(archive)))
         if found["missing"]:
             raise NictuneError(
@@ -61,7 +61,7 @@ def build_here(home: Path) -> Path:
         if not found["built"]:
             say("Building the probes and apps")
             subprocess.run(["tar", "-xmf", archive, "-C", scratch], check=True)
-            run_script("build", scratch, found["build"], found["pkg_config_path"])
+            run_script("build", str(scratch), found["build"], found["pkg_config_path"])
     return Path(found["build"], "bin")
 
 
@@ -74,8 +74,8 @@ def build_own_app(
 ) -> bytes:
     """The program, or a tenant's library, after passing on what the compiler had to say."""
     build = build_here(home).parent
-    with tempfile.TemporaryDirectory(prefix="nictune-") as scratch:
-        program, script = Path(scratch, "program"), ROLES_DIR / "own_app" / "files" / "own_app.sh"
+    with scratch_folder() as scratch:
+        program, script = scratch / "program", ROLES_DIR / "own_app" / "files" / "own_app.sh"
         # So that no name can be taken for an option.
         name = f"./{source}" if str(source).startswith(("-", "@")) else str(source)
         command = ["sh", str(script), str(build), _vendor_path(home), str(program), name]

@@ -4,7 +4,6 @@ Usage: python scripts/check_plans.py CARD DIR, where DIR holds a tune of that ca
 """
 
 import sys
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
@@ -15,6 +14,7 @@ from nictune.harness.errors import InputError, exit_on_error
 from nictune.harness.files import read_bytes
 from nictune.harness.jobs import Job, Journal, Outcome, Task
 from nictune.harness.plans import app_plans
+from nictune.harness.scratch import scratch_folder
 from nictune.harness.sim.cards import load_card
 from nictune.harness.sim.run import simulate
 from nictune.harness.testbed import Testbed
@@ -29,12 +29,12 @@ CHAIN_WINDOW_US = 20_000
 
 def outcomes(testbed: Testbed, run: Path, app: str, task: Task) -> list[Outcome]:
     job = Job(name=app, program=app, seed=1, groups=[[task]], min_reps=REPEATS, max_reps=REPEATS)
-    with tempfile.TemporaryDirectory(prefix="nictune-") as name:
-        journals = [(job, Path(name, f"{app}.jsonl"))]
+    with scratch_folder() as name:
+        journals = [(job, name / f"{app}.jsonl")]
         simulate(
             testbed, journals, {folder.TUNING: read_bytes(run / folder.TUNING)}, lambda _: None
         )
-        return list(Journal.read(Path(name), job).outcomes(job))
+        return list(Journal.read(name, job).outcomes(job))
 
 
 def workload(testbed: Testbed, app: str) -> tuple[Task, Callable[[Outcome], float]]:

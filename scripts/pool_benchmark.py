@@ -6,7 +6,6 @@ import signal
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Sequence
 from itertools import pairwise
@@ -21,6 +20,7 @@ from nictune.harness.pool.client import ask
 from nictune.harness.pool.folder import PoolFolder
 from nictune.harness.pool.operations import bring_up, submit
 from nictune.harness.pool.rates import MAX_GBPS, format_gbps, parse_gbps
+from nictune.harness.scratch import scratch_folder
 from nictune.harness.testbeds.choice import choose_each
 from nictune.models.pool.heuristic import by_locality
 from nictune.models.pool.problem import Card, Pipeline, Problem, Stage
@@ -139,8 +139,8 @@ def main() -> None:
     times_s = [placing_s(seed, 1000) for seed in range(REPEATS)]
     report("Sizing and placing 200 apps on 1,000 cards", times_s, "s")
     read_states()
-    with tempfile.TemporaryDirectory(prefix="nictune-") as scratch:
-        bring_up(pool := PoolFolder(Path(scratch)), None, False)
+    with scratch_folder() as scratch:
+        bring_up(pool := PoolFolder(scratch), None, False)
         try:
             submit(pool, APP, None, 0.01, Options())
             scale(pool, most_gbps := highest_gbps(pool))

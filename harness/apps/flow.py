@@ -1,7 +1,6 @@
 """A user's flow, compiled to one of their own apps."""
 
 import os
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,6 +15,7 @@ from nictune.harness.flow.graph import Graph
 from nictune.harness.flow.parts import Device
 from nictune.harness.flow.plan import Plan
 from nictune.harness.jobs import OWN_PROGRAM, Task
+from nictune.harness.scratch import scratch_folder
 from nictune.harness.sources import build_own_app, headers_beside
 from nictune.harness.testbed import MAX_WORKERS, Testbed
 from nictune.harness.testbeds.choice import Choice
@@ -41,10 +41,10 @@ class Generated:
         return cls(path, {FILE_NAME: text, **headers_beside(path)})
 
     def program(self) -> bytes:
-        with tempfile.TemporaryDirectory(prefix="nictune-") as folder:
+        with scratch_folder() as folder:
             for name, content in self.sources.items():
-                Path(folder, name).write_bytes(content)
-            return build_own_app(Path(folder, FILE_NAME), builds_dir(), self.path)
+                (folder / name).write_bytes(content)
+            return build_own_app(folder / FILE_NAME, builds_dir(), self.path)
 
     def files(self, is_here: bool) -> dict[str, bytes]:
         """Other nodes compile it themselves, since their processors may differ."""

@@ -1,6 +1,5 @@
 """Puts an app on a testbed, with default or tuned settings."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from nictune.harness.files import FORMAT, read_document
 from nictune.harness.jobs import Job, Outcome
 from nictune.harness.launch import Launch, run_to_end
 from nictune.harness.locks import exclusive
+from nictune.harness.scratch import scratch_folder
 from nictune.harness.testbed import Testbed
 from nictune.harness.testbeds.choice import Choice
 from nictune.harness.testbeds.servers import with_servers
@@ -101,9 +101,9 @@ def _tell_news(launch: Launch) -> None:
 def run_jobs_of(
     app: App, testbed: Testbed, jobs: list[Job], tuning: str | None, title: str
 ) -> list[Outcome]:
-    with tempfile.TemporaryDirectory(prefix="nictune-") as scratch:
+    with scratch_folder() as scratch:
         files = app.files()
-        launch = Launch(testbed, jobs, Path(scratch), tuning, files=files, has_telemetry=True)
+        launch = Launch(testbed, jobs, scratch, tuning, files=files, has_telemetry=True)
         try:
             run_to_end(launch, title)
         except NictuneError:
@@ -118,8 +118,8 @@ def run_app(app: App, choices: Sequence[Choice], request: Request) -> dict[str, 
     with cards_for(app, choices, request) as cards:
         tuning = runtime_form(read_document(request.tuning, Tuning)) if request.tuning else None
         if app.options.serves:
-            with tempfile.TemporaryDirectory(prefix="nictune-") as scratch:
-                serve(app, cards, Path(scratch), tuning)
+            with scratch_folder() as scratch:
+                serve(app, cards, scratch, tuning)
             return None
         testbed = with_servers(cards, app.servers)
         task = app.task(testbed)

@@ -1,7 +1,6 @@
 """`nictune run --tune`: a tune's measurements, with trials and verification by one app."""
 
 import shutil
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +13,7 @@ from nictune.harness.errors import InputError
 from nictune.harness.files import read_document, write_document
 from nictune.harness.locks import exclusive
 from nictune.harness.report.page import write_report
+from nictune.harness.scratch import scratch_folder
 from nictune.harness.tables import write_table
 from nictune.harness.testbeds.choice import Choice
 from nictune.harness.testbeds.servers import with_servers
@@ -70,7 +70,7 @@ def tune_app(app: App, choices: Sequence[Choice], request: Request, out: Path) -
     out.absolute().parent.mkdir(parents=True, exist_ok=True)
     with (
         cards_for(app, choices, replace(request, tuning=path)) as cards,
-        tempfile.TemporaryDirectory(prefix=".nictune-", dir=out.absolute().parent) as scratch,
+        scratch_folder(out.absolute().parent, ".nictune-") as scratch,
     ):
         runs, work = (
             AppTrials(app, with_servers(cards, app.servers)),

@@ -1,7 +1,6 @@
 """The benchmarks, each with the ratio that it should reach."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -11,6 +10,7 @@ from nictune.harness.bench.pairs import Benchmark, interleaved
 from nictune.harness.bench.rig import Rig
 from nictune.harness.errors import InputError, NictuneError
 from nictune.harness.locks import exclusive
+from nictune.harness.scratch import scratch_folder
 from nictune.harness.sources import build_here
 from nictune.harness.testbeds.local import builds_dir, local_testbed
 
@@ -55,7 +55,7 @@ def open_rig(is_quick: bool) -> Iterator[Rig]:
     programs = build_here(builds_dir())
     with (
         exclusive(local_testbed()),
-        tempfile.TemporaryDirectory(prefix="nictune-") as scratch,
+        scratch_folder() as scratch,
         ExitStack() as held,
     ):
-        yield Rig(programs, Path(scratch), driver_cpu, subject_cpu, is_quick, held)
+        yield Rig(programs, scratch, driver_cpu, subject_cpu, is_quick, held)

@@ -3,7 +3,6 @@
 import hashlib
 import platform
 import shutil
-import tempfile
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -13,6 +12,7 @@ from nictune.harness.errors import NictuneError, say
 from nictune.harness.guest.packages import unpack
 from nictune.harness.guest.programs import run
 from nictune.harness.paths import ROOT, cache_dir
+from nictune.harness.scratch import scratch_folder
 
 PACKAGES = (
     *("dpdk-dev", "libcaf-dev", "libcaf-core0.17"),
@@ -31,8 +31,8 @@ def _tree() -> Path:
             raise NictuneError("its peer comes from Debian's packages, and there is no apt-get")
         say(f"Fetching the peers from Debian into {tree.parent}")
         tree.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=tree.parent) as work:
-            unpack(PACKAGES, Path(work)).rename(tree)
+        with scratch_folder(tree.parent) as work:
+            unpack(PACKAGES, work).rename(tree)
     return tree / "usr"
 
 

@@ -1,8 +1,6 @@
 """A few real requests on each path, by the probes themselves."""
 
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 from nictune.harness.doctor.problem import Problem
 from nictune.harness.doctor.visit import Ping, Visit
@@ -10,6 +8,7 @@ from nictune.harness.errors import NictuneError
 from nictune.harness.jobs import Job, Outcome, Task
 from nictune.harness.launch import Launch, run_to_end
 from nictune.harness.locks import exclusive
+from nictune.harness.scratch import scratch_folder
 from nictune.harness.sweeps.points import dma_point, echo_point, rdma_point, timed
 from nictune.harness.testbed import Testbed
 
@@ -51,8 +50,8 @@ def ping_paths(testbed: Testbed, visit: Visit, keeps_build: bool) -> None:
     groups = [[timed(point, window_us) | {"may_fail": True}] for point in points]
     job = Job(name="ping", program="probe", seed=1, groups=groups)
     try:
-        with exclusive(testbed), tempfile.TemporaryDirectory(prefix="nictune-") as scratch:
-            launch = Launch(testbed, [job], Path(scratch), keeps_build=keeps_build)
+        with exclusive(testbed), scratch_folder() as scratch:
+            launch = Launch(testbed, [job], scratch, keeps_build=keeps_build)
             outcomes = list(run_to_end(launch, "Pinging each path")[0].outcomes(job))
     except NictuneError as error:
         text = f"The probes did not run: {error}."

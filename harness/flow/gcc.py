@@ -5,7 +5,6 @@ import re
 import shlex
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -15,6 +14,7 @@ from nictune.harness.errors import InputError, NictuneError
 from nictune.harness.flow.c_text import Writer
 from nictune.harness.flow.places import NEEDS_RAW, FlowError, Place
 from nictune.harness.paths import ROOT
+from nictune.harness.scratch import scratch_folder
 from nictune.harness.sources import headers_beside
 
 TIMEOUT_S = 60
@@ -65,13 +65,13 @@ class Unit:
     def compile(self, flags: Sequence[str]) -> None:
         if not shutil.which("cc"):
             raise NictuneError("a flow needs a C compiler; as root, run: apt-get install gcc")
-        with tempfile.TemporaryDirectory(prefix="nictune-") as folder:
+        with scratch_folder() as folder:
             for name, content in headers_beside(self.path).items():
-                Path(folder, name).write_bytes(content)
+                (folder / name).write_bytes(content)
                 self.files[name] = str(self.path.absolute().with_name(name))
-            Path(folder, FILE).write_bytes(os.fsencode(self.out.text(FILE)))
+            (folder / FILE).write_bytes(os.fsencode(self.out.text(FILE)))
             done = _run(["cc", *FLAGS, *_library_flags(), *flags, FILE], folder)
-            made = Path(folder).glob("flow.[is]")
+            made = folder.glob("flow.[is]")
             self.made = {path.suffix: os.fsdecode(path.read_bytes()) for path in made}
         self.said, self.has_failed = os.fsdecode(done.stderr), bool(done.returncode)
 
@@ -97,7 +97,7 @@ class Unit:
         )
 
 
-def _run(command: Sequence[str], folder: str) -> "subprocess.CompletedProcess[bytes]":
+def _run(command: Sequence[str], folder: Path) -> "subprocess.CompletedProcess[bytes]":
     environment = os.environ | {"LC_ALL": "C"}
     try:
         return subprocess.run(

@@ -4,7 +4,6 @@ import hashlib
 import lzma
 import re
 import shutil
-import tempfile
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from filelock import FileLock, Timeout
 from nictune.harness.errors import NictuneError, say
 from nictune.harness.guest.packages import DOWNLOAD_TIMEOUT_S, unpack
 from nictune.harness.paths import cache_dir
+from nictune.harness.scratch import scratch_folder
 
 # Installed, these would start a server or displace another package.
 PACKAGES = ("busybox-static", "ethtool", "libwrap0", "openssh-server")
@@ -58,9 +58,9 @@ def _copy_modules(tree: Path, target: Path) -> None:
 
 
 def _build(image: Path) -> None:
-    with tempfile.TemporaryDirectory(dir=image.parent) as work:
-        tree = unpack(PACKAGES, Path(work), with_kernel=True)
-        partial = Path(work, "image")
+    with scratch_folder(image.parent) as work:
+        tree = unpack(PACKAGES, work, with_kernel=True)
+        partial = work / "image"
         programs = partial / "files" / "guest"
         programs.mkdir(parents=True)
         for name in PROGRAMS:

@@ -1,6 +1,5 @@
 """One emulated computer with three Soft-RoCE devices, reached over SSH."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ from nictune.harness.guest.image import cached_image
 from nictune.harness.guest.initramfs import pack_initramfs
 from nictune.harness.guest.programs import check_computer, run
 from nictune.harness.paths import plain_temp_dir
+from nictune.harness.scratch import scratch_folder
 
 # Each role has the device rxe_ROLE on the link ROLE, and the link ROLE-pkt for raw packets.
 ADDRESSES = {"client": "192.0.2.1", "host": "192.0.2.2", "soc": "192.0.2.3"}
@@ -76,8 +76,7 @@ def boot_guest() -> Iterator[Guest]:
     """
     check_computer()
     image = cached_image()
-    with tempfile.TemporaryDirectory(prefix="nictune-guest-", dir=plain_temp_dir()) as scratch:
-        folder = Path(scratch)
+    with scratch_folder(plain_temp_dir(), "nictune-guest-") as folder:
         key, known_hosts, initramfs = folder / "key", folder / "known_hosts", folder / "initramfs"
         _prepare(image, key, known_hosts, initramfs)
         with emulating(image / "kernel", initramfs, folder) as emulator:

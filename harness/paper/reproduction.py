@@ -3,7 +3,6 @@
 import atexit
 import hashlib
 import os
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -23,6 +22,7 @@ from nictune.harness.paper.paper import Paper
 from nictune.harness.paper.papers import PAPERS
 from nictune.harness.paper.request import REQUEST, Request, run_path, variants_path
 from nictune.harness.paper.sensitivity import assumed_parameters
+from nictune.harness.scratch import scratch_folder
 from nictune.harness.sources import pack_sources
 from nictune.harness.stopping import OWNER_VARIABLE
 from nictune.harness.testbeds.choice import Choice, choose_all
@@ -63,8 +63,8 @@ def _read_config(values: dict[str, Any]) -> PaperConfig:
 
 
 def _identity(choices: Sequence[Choice]) -> str:
-    with tempfile.TemporaryDirectory(prefix="nictune-") as scratch:
-        parts = [pack_sources(Path(scratch, "sources.tar")), *(one.identity for one in choices)]
+    with scratch_folder() as scratch:
+        parts = [pack_sources(scratch / "sources.tar"), *(one.identity for one in choices)]
     cards = (card for paper in PAPERS.values() for card in simulated_cards(paper, None).values())
     return hashlib.sha256(repr([parts, [c.fingerprint for c in cards]]).encode()).hexdigest()[:12]
 

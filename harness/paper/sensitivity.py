@@ -1,9 +1,7 @@
 """Varies the cards' assumed parameters, to see which verdicts rest on them."""
 
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
@@ -13,6 +11,7 @@ from nictune.harness.paper.judge import judge_paper
 from nictune.harness.paper.measure import measure
 from nictune.harness.paper.paper import Paper
 from nictune.harness.paper.verdicts import Verdict
+from nictune.harness.scratch import scratch_folder
 from nictune.harness.sim.cards import SimulatedCard, changed
 
 FACTORS = (0.7, 1.3)
@@ -69,8 +68,8 @@ def _rerun(paper: Paper, base: Evidence, name: str, factor: float, seed: int) ->
     for experiment, card in paper.runs:
         if card in cards and experiment.uses(name):
             testbed = simulated_bench(cards[card], experiment)
-            with tempfile.TemporaryDirectory(prefix="nictune-") as scratch:
-                run = measure(experiment, card, testbed, Path(scratch), "claims", seed)
+            with scratch_folder() as scratch:
+                run = measure(experiment, card, testbed, scratch, "claims", seed)
             runs[experiment.name, card] = run
     return Evidence(runs.values(), base.card, {**base.simulated, **cards}) if cards else None
 

@@ -3,13 +3,13 @@
 import json
 import os
 import subprocess
-import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from nictune.harness.errors import NictuneError
 from nictune.harness.jobs import OWN_PROGRAM, Job
+from nictune.harness.scratch import scratch_folder
 from nictune.harness.sources import build_here
 from nictune.harness.stopping import catching_stop_signals, owner_is_gone
 from nictune.harness.testbed import Testbed
@@ -72,15 +72,15 @@ def simulate(
 ) -> None:
     folder = build_here(builds_dir())
     programs = {job.program: folder / f"nictune-{job.program}" for job, _ in journals}
-    with tempfile.TemporaryDirectory(prefix="nictune-") as name:
-        for path, content in ((Path(name, own), content) for own, content in files.items()):
+    with scratch_folder() as scratch:
+        for path, content in ((scratch / own, content) for own, content in files.items()):
             path.parent.mkdir(exist_ok=True)
             path.write_bytes(content)
-        if (own := Path(name, OWN_PROGRAM, "program")).exists():
+        if (own := scratch / OWN_PROGRAM / "program").exists():
             own.chmod(0o700)
             programs[OWN_PROGRAM] = own
         commands = [
-            (job, simulation_command(programs, testbed, job, journal.absolute(), Path(name)))
+            (job, simulation_command(programs, testbed, job, journal.absolute(), scratch))
             for job, journal in journals
         ]
         _run_all(commands, on_tick)

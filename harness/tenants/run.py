@@ -1,6 +1,5 @@
 """`nictune run --tenants`."""
 
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from nictune.harness.apps.run import Request, cards_for, run_jobs_of, runtime_fo
 from nictune.harness.errors import InputError, say
 from nictune.harness.files import read_bytes, read_document
 from nictune.harness.jobs import Job, Task
+from nictune.harness.scratch import scratch_folder
 from nictune.harness.sources import build_own_app
 from nictune.harness.sweeps import plan, rows
 from nictune.harness.tables import read_measurements, write_table
@@ -90,8 +90,8 @@ def calibrate(app: Tenants, testbed: Testbed, tuning: Tuning | None) -> dict[str
     outcomes = run_jobs_of(app, testbed, jobs, None, "Measuring the limits for isolation")
     if all(one.missing for one in outcomes):
         return {}
-    with tempfile.TemporaryDirectory(prefix="nictune-") as scratch:
-        path, columns = Path(scratch, "rows.csv"), (*table.COLUMNS, *rows.dimensions(testbed))
+    with scratch_folder() as scratch:
+        path, columns = scratch / "rows.csv", (*table.COLUMNS, *rows.dimensions(testbed))
         write_table(path, columns, rows.measurement_rows(testbed, outcomes))
         models = fit_models(read_measurements(path))
     return {name: choice.value for name, choice in isolation_proposals(models)}

@@ -5,7 +5,6 @@ import os
 import re
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -19,6 +18,7 @@ from nictune.harness.errors import InputError, first_problem
 from nictune.harness.files import read_text
 from nictune.harness.nodes import Node, Variables
 from nictune.harness.paths import ROOT
+from nictune.harness.scratch import scratch_folder
 from nictune.harness.testbed import ROLES
 
 PREFIX = "nictune_"
@@ -90,8 +90,8 @@ def _listing(path: Path) -> dict[str, Any]:
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"{path} is over the limit of 1 MiB for an inventory")
     # A copy, since Ansible trips over a byte-order mark, and over a `$` or a comma in a path.
-    with tempfile.TemporaryDirectory(prefix="nictune-") as scratch:
-        copy = Path(scratch, "inventory")
+    with scratch_folder() as scratch:
+        copy = scratch / "inventory"
         copy.write_bytes(text.encode())
         for name in ("group_vars", "host_vars"):
             copy.with_name(name).symlink_to(path.absolute().with_name(name))

@@ -1,10 +1,8 @@
 """The paper's rack in simulation: its cards, and what the apps cost on them."""
 
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 from nictune.harness.jobs import Job, Outcome, Task
 from nictune.harness.launch import Launch, run_jobs
@@ -13,6 +11,7 @@ from nictune.harness.paper.evidence import NotRunError
 from nictune.harness.paper.ipipe import probing
 from nictune.harness.pool.jobs import rack, rack_task
 from nictune.harness.pool.state import CardState, Place, Profile, StageCost
+from nictune.harness.scratch import scratch_folder
 from nictune.harness.sim.cards import SimulatedCard, changed, load_card
 from nictune.harness.sweeps.points import accel_point
 from nictune.harness.testbed import Testbed
@@ -119,8 +118,8 @@ class Rack:
 
     def _run(self, program: str, tasks: Sequence[Task]) -> list[Outcome]:
         job = Job(name="profile", program=program, seed=1, groups=[[task] for task in tasks])
-        with tempfile.TemporaryDirectory(prefix="nictune-") as scratch:
-            run_jobs(launch := Launch(self.testbed, [job], Path(scratch)), lambda _: None)
+        with scratch_folder() as scratch:
+            run_jobs(launch := Launch(self.testbed, [job], scratch), lambda _: None)
             return list(launch.journal(job).outcomes(job))
 
     @cached_property
