@@ -39,7 +39,12 @@ def victims(cache):
 
 
 def litter():
-    return {p for top in ("/dev/shm", "/tmp") for p in Path(top).glob("nictune-*")}
+    return {
+        p
+        for top in ("/dev/shm", "/tmp")
+        for p in Path(top).glob("nictune-*")
+        if "-test-" not in p.name
+    }
 
 
 class Watch:
