@@ -7,7 +7,7 @@ from pathlib import Path
 
 from nictune.harness import folder
 from nictune.harness.errors import InputError
-from nictune.harness.files import check_is_not_newer, read_document, write_document
+from nictune.harness.files import read_document, write_document
 from nictune.harness.plans import app_plans
 from nictune.harness.tables import read_measurements, read_trials
 from nictune.models.fit import Models, fit_models
@@ -44,7 +44,6 @@ def tuning_of(run: Path, models: Models) -> Tuning:
 
 def fit(run: Path) -> Tuning:
     """The one writer of models.json and tuning.json."""
-    check_is_not_newer(run / folder.MODELS)
     models = fit_models(load_measurements(run))
     tuning = tuning_of(run, models)
     write_document(run / folder.MODELS, StoredModels(**dict(models), fitted_to=_digest(run)))

@@ -1,7 +1,7 @@
 # One BlueField in DPU mode, its server, and a client with any RDMA NIC.
 #   nictune doctor bluefield.yaml
 #   nictune tune bluefield.yaml
-# docs/bluefield.md goes through it, and docs/inventories.md has every variable.
+# docs/new-nic.md goes through it, and docs/inventories.md has every variable.
 all:
   vars:
     ansible_user: admin

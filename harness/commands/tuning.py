@@ -133,9 +133,10 @@ def report(
     markdown: Annotated[
         bool, Option("--markdown", help="Also write report.md, with its plots as files.")
     ] = False,
+    brief: Annotated[bool, Option("--brief", help="Only a few plots, for a small file.")] = False,
 ) -> None:
     """Write report.html from what the folder holds."""
     from nictune.harness.report.page import write_report
 
-    for path in write_report(run, markdown):
+    for path in write_report(run, markdown, brief):
         print(f"The report is {path.absolute()}")

@@ -218,7 +218,7 @@ class Content:
         return {name: plots for name, plots in found.items() if plots}
 
 
-def gather(run: Path) -> Content:
+def gather(run: Path, max_plots: int = MAX_PLOTS) -> Content:
     """Always matches the measurements, fitted before or not. Writes nothing."""
     measurements, models = analysis.load_measurements(run), analysis.load_models(run)
     tuning = analysis.tuning_of(run, models)
@@ -226,7 +226,7 @@ def gather(run: Path) -> Content:
     description = read_document(testbed, Description) if testbed.exists() else None
     audit, rows = run / folder.AUDIT, ordered(measurements)
     groups = [
-        list(islice(draw(models, rows), MAX_PLOTS + 1)) for draw in (rdma_plots, general_plots)
+        list(islice(draw(models, rows), max_plots + 1)) for draw in (rdma_plots, general_plots)
     ]
     return Content(
         name=description.name if description else run.resolve().name,
@@ -235,6 +235,6 @@ def gather(run: Path) -> Content:
         description=description,
         verification=read_document(verification, Verification) if verification.exists() else None,
         audit=read_document(audit, Audit) if audit.exists() else None,
-        plots=[plot for group in groups for plot in group[:MAX_PLOTS]],
-        has_more_plots=any(len(group) > MAX_PLOTS for group in groups),
+        plots=[plot for group in groups for plot in group[:max_plots]],
+        has_more_plots=any(len(group) > max_plots for group in groups),
     )

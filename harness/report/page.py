@@ -17,6 +17,8 @@ from nictune.harness.report.summary import summarize
 from nictune.models.settings import SETTINGS, format_value
 from nictune.models.table import describe, format_bytes
 
+BRIEF_PLOTS = 4
+
 
 def _data_url(plot: Plot) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(plot.image("svg")).decode()
@@ -60,8 +62,8 @@ def _write_markdown(run: Path, report: Content) -> None:
     )
 
 
-def write_report(run: Path, markdown: bool = False) -> list[Path]:
-    report = gather(run)
+def write_report(run: Path, markdown: bool = False, is_brief: bool = False) -> list[Path]:
+    report = gather(run, BRIEF_PLOTS) if is_brief else gather(run)
     write_atomically(run / folder.REPORT, _render("report.html.j2", report, autoescape=True))
     if markdown:
         _write_markdown(run, report)

@@ -1,4 +1,4 @@
-/* What the libFuzzer targets share. docs/architecture.md says how to run them. */
+/* What the libFuzzer targets share. docs/testing.md says how to run them. */
 #ifndef NICTUNE_TEST_FUZZ_H
 #define NICTUNE_TEST_FUZZ_H
 

@@ -12,6 +12,7 @@ from nictune.harness.comparison import compare_runs
 from nictune.harness.report import content, words
 from nictune.harness.report.figure import Plot
 from nictune.harness.report.page import write_report
+from nictune.harness.report.summary import summarize
 from nictune.models import trials
 from nictune.models.settings import RDMA_SETTINGS
 
@@ -89,11 +90,38 @@ def test_both_reports_tell_all_that_the_probes_found(card):
             assert re.search(rf"\| {path} \| {op} \| [\d.]+ µs", markdown)
 
 
+def test_the_first_screen_names_the_best_figures_and_the_doubts(card):
+    report = content.gather(card)
+    good, offload, _, gains, sure = (" ".join(one.sentences) for one in summarize(report))
+    peaks = [one for one in report.models.find("peak_gbps") if one.path.startswith("client-")]
+    assert words.finding(max(peaks, key=lambda one: one.value)) in good.partition("Between")[0]
+    assert "collapses past 2 MiB (dma_read on soc-host)" in good
+    assert offload.startswith("Unknown")
+    assert gains == "Unknown: no app has run with them."
+    for doubt in ("not verified", "a quick tune", "pause frames rose", "the doctor's warnings (1)"):
+        assert doubt in sure
+
+
+def test_the_first_screen_hides_no_loss_behind_gains(tmp_path):
+    make_run(tmp_path, synthetic.echo("host-soc", 0.02, 4))
+    checks = [CHECK | {"ratio": ratio} for ratio in (2, 5, 3, 4)]
+    checks.append(CHECK | {"app": "replicate", "ratio": 0.5, "verdict": "worse", "pairs": 3})
+    verification = {"source": "hardware", "confidence": 0.95, "checks": checks}
+    store(tmp_path / "verification.json", **verification, settings=analysis.fit(tmp_path).values())
+    *_, gains, sure = summarize(content.gather(tmp_path))
+    assert re.search(
+        r"in 4 of 5 checks: .* 5\.00×, .* 4\.00×, .* 3\.00×, and 1 more", gains.sentences[0]
+    )
+    assert gains.sentences[1] == "Worse in 1: replicate peak rate 0.50×."
+    assert "at least 3 fresh pairs" in sure.sentences[1]
+    for text in texts(tmp_path):
+        assert text.index("Worse in 1") < text.index("What tuning gained")
+
+
 def test_other_plots_do_not_crowd_out_the_rdma_ones(card, monkeypatch):
     monkeypatch.undo()
     assert not content.gather(card).has_more_plots
-    monkeypatch.setattr(content, "MAX_PLOTS", 13)
-    sections = content.gather(card).sections()
+    sections = content.gather(card, 13).sections()
     assert len(sections["RDMA on all paths"]) == 8
     knobs = {plot.x_label for plot in sections["Doorbells, depth and skew"]}
     assert knobs == {"requests in a doorbell", "requests in flight", "address range"}

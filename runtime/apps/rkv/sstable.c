@@ -96,7 +96,8 @@ static bool is_sound(const struct rkv_table *table)
 	for (const struct rkv_block *block = table->blocks;
 	     is_sound && block < table->blocks + header->blocks; block++)
 		is_sound = (uint64_t)block->key_offset + block->key_len <= header->key_bytes &&
-			   block->len <= header->summary_offset;
+			   block->len <= header->summary_offset &&
+			   block->offset <= header->summary_offset - block->len;
 	return is_sound;
 }
 
