@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import ansible_runner
+from ansible_runner.interface import init_runner
 
 from nictune.harness.paths import ROOT, plain_temp_dir
 from nictune.harness.scratch import scratch_folder
@@ -118,7 +118,7 @@ class Playbook:
         folder = scratch.folder
         self._inventory = folder / "inventory.json"
         self._inventory.write_text(_inventory(hosts, scratch.sockets))
-        started = ansible_runner.run_async(
+        self._runner = init_runner(
             private_data_dir=str(folder),
             project_dir=str(ROOT / "playbooks"),
             # Orphaned, ansible-playbook would wait for ever.
@@ -139,14 +139,18 @@ class Playbook:
             cancel_callback=lambda: self._cancelled,
             quiet=True,
         )
-        self._runner = started[1]
+        self._error: OSError | None = None
+        # Not a join: one that Ctrl-C interrupts marks its thread as ended.
         self._ended = threading.Event()
-        threading.Thread(target=self._join, args=(started[0],), daemon=True).start()
+        threading.Thread(target=self._run).start()
 
-    def _join(self, thread: threading.Thread) -> None:
-        """Not in the main thread: a join that Ctrl-C interrupts marks its thread as ended."""
-        thread.join()
-        self._ended.set()
+    def _run(self) -> None:
+        try:
+            self._runner.run()
+        except OSError as error:
+            self._error = error
+        finally:
+            self._ended.set()
 
     def _on_event(self, event: dict[str, Any]) -> bool:
         data = event.get("event_data", {})
@@ -175,6 +179,8 @@ class Playbook:
         """The earliest of the likeliest causes."""
         if self._runner.status == "successful":
             return None
+        if self._error:
+            return f"Ansible failed: {self._error}"
         if self.failures:
             return str(min(self.failures, key=lambda failure: failure.rank))
         with self._runner.stdout as output:

@@ -1,11 +1,14 @@
 """What the Snakefile needs, and running it from the command line."""
 
 import atexit
+import errno
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -23,12 +26,13 @@ from nictune.harness.doctor.visit import Visit
 from nictune.harness.errors import InputError, NictuneError, first_problem, say
 from nictune.harness.files import read_document, write_document
 from nictune.harness.folder import Request, RunFolder
-from nictune.harness.paths import ROOT
+from nictune.harness.paths import ROOT, cache_dir
 from nictune.harness.start_up import module_command
 from nictune.harness.stopping import OWNER_VARIABLE, catching_stop_signals
 from nictune.harness.testbeds.choice import Choice, choose
 
 SNAKEFILE = str(ROOT / "Snakefile")
+LEAST_FREE_BYTES = 2**23  # a failed step has freed what it had written
 
 
 class Config(BaseModel):
@@ -123,6 +127,13 @@ class Tune:
             atexit.register(held.close)
 
 
+def _name_a_full_disk(run: Path) -> None:
+    """Whatever met it may have had no room for its own message."""
+    for path in filter(Path.exists, (run, Path(tempfile.gettempdir()), cache_dir())):
+        if shutil.disk_usage(path).free < LEAST_FREE_BYTES:
+            say(f"nictune: {path}: {os.strerror(errno.ENOSPC)}")
+
+
 def run_workflow(tune: Tune) -> None:
     """Snakemake's own chatter goes to a log. The steps speak on its standard output."""
     values = tune.request.model_dump(include=set(Config.model_fields))
@@ -150,4 +161,5 @@ def run_workflow(tune: Tune) -> None:
             snakemake.wait()
             raise KeyboardInterrupt
         if snakemake.returncode:
+            _name_a_full_disk(tune.run.path)
             raise NictuneError(f"the tune did not finish; the same command resumes it (log: {log})")

@@ -13,7 +13,7 @@ from nictune.models import regimes
 from nictune.models.curve import UNKNOWN_SPREAD, by_size, median_errors, medians_of
 from nictune.models.fit import curve_rows, ordered
 from nictune.models.series import INTERVAL, Subject, times_by_curve
-from nictune.models.stats import Floats, Verdict
+from nictune.models.stats import Floats, Verdict, geometric_mean
 from nictune.models.table import COUNTERS, KNOBS, partition
 
 FAMILY_CONFIDENCE = 0.95
@@ -165,8 +165,7 @@ class Pair:
         gain = float(self.gains[at].mean())
         ratio, low, high = np.exp(np.clip([gain, gain - margin, gain + margin], -50, 50)).round(4)
         baseline, value = (
-            float(f"{np.exp(np.log(one.values(self.sizes[at])).mean()):.6g}")
-            for one in (self.baseline, self.other)
+            geometric_mean(one.values(self.sizes[at])) for one in (self.baseline, self.other)
         )
         return Difference(
             **self.other.subject.subject(),

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from nictune.models.findings import Finding
 from nictune.models.lazy import pd
 from nictune.models.series import Subject, most_alike
-from nictune.models.stats import CONFIDENCE, Estimate, paired_ratio
+from nictune.models.stats import CONFIDENCE, Estimate, geometric_mean, paired_ratio
 from nictune.models.table import partition
 
 METRICS = ("latency_p50_us", "gbps")
@@ -42,7 +40,7 @@ def find_crosschecks(rows: pd.DataFrame) -> Iterator[Crosscheck]:
             if theirs is None or not len(reps := ours.index.intersection(theirs.index)):
                 continue
             pairs = ours[reps].to_numpy(), theirs[reps].to_numpy()
-            means = [float(f"{np.exp(np.log(values).mean()):.6g}") for values in pairs]
+            means = [geometric_mean(values) for values in pairs]
             yield Crosscheck(
                 **subject.subject(),
                 metric=metric,

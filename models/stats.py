@@ -75,3 +75,8 @@ def gain(metric: str, new: ArrayLike, old: ArrayLike, confidence: float) -> Esti
 
 def verdict(ratio: Estimate) -> Verdict:
     return "better" if ratio.low > 1 else "worse" if ratio.high < 1 else "same"
+
+
+def geometric_mean(values: ArrayLike) -> float:
+    """To six figures, as files hold it."""
+    return float(f"{np.exp(np.log(values).mean()):.6g}")

@@ -69,6 +69,11 @@ def describe(conditions: Mapping[str, int | float | str]) -> str:
     return ", ".join(f"{k} {v}" for k, v in conditions.items() if k not in BOOKKEEPING)
 
 
+def short(value: float) -> str:
+    """Three digits, and no exponent for thousands."""
+    return f"{float(f'{value:.3g}'):g}"
+
+
 def format_bytes(size: float) -> str:
     for unit, scale in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
         is_round = size % (scale // 2) == 0

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 from pydantic import BaseModel
 
 from nictune.models.isolation import Interference
 from nictune.models.settings import Value
-from nictune.models.stats import Verdict, gain, verdict
+from nictune.models.stats import Verdict, gain, geometric_mean, verdict
 
 FAMILY_CONFIDENCE = 0.95
 
@@ -52,10 +51,6 @@ class Verification(BaseModel):
     interference: list[Interference] = []
 
 
-def _geometric_mean(values: list[float]) -> float:
-    return float(f"{np.exp(np.log(values).mean()):.6g}")
-
-
 def verify(source: str, settings: dict[str, Value], comparisons: list[Pairs]) -> Verification:
     """Each interval is widened for the number of comparisons, by Bonferroni's rule."""
     checks = []
@@ -67,8 +62,8 @@ def verify(source: str, settings: dict[str, Value], comparisons: list[Pairs]) ->
                 app=pairs.app,
                 workload=pairs.workload,
                 metric=pairs.metric,
-                default=_geometric_mean(pairs.default),
-                tuned=_geometric_mean(pairs.tuned),
+                default=geometric_mean(pairs.default),
+                tuned=geometric_mean(pairs.tuned),
                 ratio=ratio.value,
                 low=ratio.low,
                 high=ratio.high,

@@ -102,7 +102,7 @@ static int run_samples(struct nt_run *run, struct accel *accel, const struct nt_
 {
 	uint8_t *outputs = nt_run_alloc(run, NT_MEMORY_DEVICE, (size_t)SAMPLES * accel->room);
 	struct nt_queue *queue = NULL;
-	int err = outputs ? probe_queue_open(run, conf, &queue) : -ENOMEM;
+	int err = outputs ? nt_run_queue(run, conf, &queue) : -ENOMEM;
 
 	for (size_t i = 0; !err && i < SAMPLES; i++) {
 		struct nt_op *sample = &accel->samples[i];
@@ -136,7 +136,7 @@ static int make_samples(struct nt_run *run, struct accel *accel, const struct nt
 
 	helper.code = NT_OP_INFLATE;
 	if (conf->code == NT_OP_DEFLATE)
-		return probe_queue_open(run, &helper, &accel->inflater);
+		return nt_run_queue(run, &helper, &accel->inflater);
 	return err ? err : run_samples(run, accel, conf, false);
 }
 

@@ -28,9 +28,6 @@ struct queue_target {
 	uint32_t tickets[NT_QUEUE_DEPTH];
 };
 
-/* Opens a queue that closes with the run. Take its buffers first. */
-int probe_queue_open(struct nt_run *run, const struct nt_queue_conf *conf, struct nt_queue **out);
-
 /* Opens the queue on the task's `engine`, `device` or `core`, and notes its driver. */
 int queue_target_open(struct queue_target *self, struct nt_run *run, struct nt_queue_conf conf);
 int queue_target_issue(void *self, const uint32_t *tickets, unsigned count);

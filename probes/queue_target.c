@@ -2,20 +2,6 @@
 
 #include "probes.h"
 
-static void release_queue(void *arg)
-{
-	struct nt_queue *queue = arg;
-
-	queue->close(queue);
-}
-
-int probe_queue_open(struct nt_run *run, const struct nt_queue_conf *conf, struct nt_queue **out)
-{
-	int err = nt_queue_open(run->fabric, conf, out);
-
-	return err ? err : nt_run_defer(run, release_queue, *out);
-}
-
 int queue_target_open(struct queue_target *self, struct nt_run *run, struct nt_queue_conf conf)
 {
 	const char *engine = nt_run_text(run, "engine");
@@ -25,7 +11,7 @@ int queue_target_open(struct queue_target *self, struct nt_run *run, struct nt_q
 	conf.site = strcmp(engine, "device") == 0 ? NT_ON_DEVICE : NT_ON_CORE;
 	self->run = run;
 
-	int err = probe_queue_open(run, &conf, &self->queue);
+	int err = nt_run_queue(run, &conf, &self->queue);
 
 	if (!err)
 		nt_run_note(run, "driver", self->queue->driver);

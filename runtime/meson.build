@@ -122,6 +122,7 @@ runtime_library = static_library(
     'node/metrics.c',
     'node/node.c',
     'node/peers.c',
+    'node/proof.c',
     'node/resources.c',
     'node/run.c',
     'node/simulate.c',

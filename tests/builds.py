@@ -4,6 +4,8 @@ import json
 import shutil
 from pathlib import Path
 
+import pytest
+
 from nictune.harness.paths import ROOT
 from nictune.harness.sources import pack_sources, run_script
 from nictune.harness.testbeds.local import builds_dir
@@ -31,3 +33,9 @@ def offer_the_tests_build(scratch):
         for program in filter(Path.is_file, ROOT.glob("build/release/**/nictune-*")):
             shutil.copy(program, folder)
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def programs(cache):
+    """For a conftest.py to import."""
+    offer_the_tests_build(cache)

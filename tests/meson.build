@@ -110,7 +110,7 @@ subdir('fuzz')
 # For the linter. The Python tests build them as a user would.
 static_library(
   'users_files',
-  files('flow/relay.c', 'flow/replay.c', 'tenants/unruly.c'),
+  files('flow/relay.c', 'flow/replay.c', 'pool/sealed.c', 'tenants/unruly.c'),
   dependencies: runtime,
   build_by_default: false,
 )

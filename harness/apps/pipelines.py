@@ -4,8 +4,9 @@ import ipaddress
 import json
 import re
 import socket
-import tempfile
+import weakref
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from nictune.harness.apps.own import OwnFiles
 from nictune.harness.errors import InputError, NictuneError, say
 from nictune.harness.files import read_text
 from nictune.harness.jobs import OWN_PROGRAM, Outcome, Task
+from nictune.harness.scratch import scratch_folder
 from nictune.harness.testbed import Testbed
 from nictune.harness.testbeds.choice import Choice
 
@@ -68,7 +70,6 @@ class Pipeline(PacketApp):
         self.peers = [_numeric(backend) for backend in options.backend or ()]
         if len(self.peers) > MAX_PEERS or (self.peers and not options.listen):
             raise InputError(f"--backend needs --listen, and may be given {MAX_PEERS} times")
-        self.scratch = tempfile.TemporaryDirectory(prefix="nictune-")
         self.states_path: Path | None = None
 
     @property
@@ -97,7 +98,9 @@ class Pipeline(PacketApp):
     def check(self, choice: Choice) -> None:
         super().check(choice)
         if self.lists_states and self.options.pcap_in and choice.is_here:
-            self.states_path = Path(self.scratch.name, "states.jsonl")
+            held = ExitStack()
+            weakref.finalize(self, held.close)
+            self.states_path = held.enter_context(scratch_folder()) / "states.jsonl"
 
     def task(self, testbed: Testbed) -> Task:
         listed = {"states_out": str(self.states_path)} if self.states_path else {}

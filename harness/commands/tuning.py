@@ -19,7 +19,7 @@ from nictune.harness.errors import InputError, NictuneError, say
 
 def _tune_rack(names: list[str], only: str | None, out: Path, config: dict[str, Any]) -> None:
     from nictune.harness import rack
-    from nictune.harness.commands.logs import print_comparison
+    from nictune.harness.commands.compare import print_comparison
     from nictune.harness.comparison import compare_runs
     from nictune.harness.files import write_document
     from nictune.harness.workflow import Tune

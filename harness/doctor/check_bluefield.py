@@ -3,8 +3,8 @@
 import itertools
 from collections.abc import Iterator
 
-from nictune.harness.doctor.check_peers import Surveyed, rdma_mtu_bytes, set_mtu, with_role
-from nictune.harness.doctor.facts import Facts
+from nictune.harness.doctor.check_peers import Surveyed, set_mtu, with_role
+from nictune.harness.doctor.facts import Facts, rdma_mtu_bytes
 from nictune.harness.doctor.problem import Finding, Problem, sudo, then
 from nictune.harness.doctor.read_bluefield import Representor
 from nictune.harness.nodes import Node

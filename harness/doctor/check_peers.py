@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from nictune.harness.doctor.facts import Facts
+from nictune.harness.doctor.facts import Facts, rdma_mtu_bytes
 from nictune.harness.doctor.problem import Finding, Problem, sudo, then
 from nictune.harness.nodes import Node
 
@@ -10,18 +10,10 @@ Surveyed = Sequence[tuple[Node, Facts]]
 # Every card has the second on its side of the rshim link, and expects the first of its host.
 RSHIM_HOST = "192.168.100.1/30"
 RSHIM_SOC = "192.168.100.2"
-RDMA_MTUS_BYTES = (256, 512, 1024, 2048, 4096)
-# What the kernel's iboe_get_mtu sets aside for RoCE's headers.
-ROCE_HEADERS_BYTES = 96
 
 
 def with_role(nodes: Surveyed, role: str) -> Surveyed:
     return [(node, facts) for node, facts in nodes if node.role == role]
-
-
-def rdma_mtu_bytes(mtu_bytes: int) -> int:
-    fitting = (size for size in RDMA_MTUS_BYTES if size + ROCE_HEADERS_BYTES <= mtu_bytes)
-    return max(fitting, default=0)
 
 
 def soc_is_host(nodes: Surveyed) -> list[Problem]:

@@ -8,12 +8,21 @@ from nictune.harness.doctor.read_network import NetworkFacts, read_network
 from nictune.harness.doctor.read_pcie import PcieFacts, read_pcie
 from nictune.harness.doctor.survey import Survey
 
+RDMA_MTUS_BYTES = (256, 512, 1024, 2048, 4096)
+# What the kernel's iboe_get_mtu sets aside for RoCE's headers.
+ROCE_HEADERS_BYTES = 96
+
 
 class Facts(ComputerFacts, NetworkFacts, PcieFacts, BlueFieldFacts, BaseModel):
     """Every field has a default, which stands for unknown."""
 
     has_perftest: bool = False
     failed_tools: list[str] = []  # absent, refused or timed out
+
+
+def rdma_mtu_bytes(mtu_bytes: int) -> int:
+    fitting = (size for size in RDMA_MTUS_BYTES if size + ROCE_HEADERS_BYTES <= mtu_bytes)
+    return max(fitting, default=0)
 
 
 def parse_facts(text: str) -> Facts:

@@ -13,11 +13,6 @@ TABLE = ROOT / "workflows" / "paper" / "claims.tsv"
 Kind = Literal["prediction", "implied", "formula", "input"]
 
 
-def short(value: float) -> str:
-    """Three digits, and no exponent for thousands."""
-    return f"{float(f'{value:.3g}'):g}"
-
-
 class Claim(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 

@@ -10,10 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from nictune.harness.paper.claims import short
 from nictune.harness.paper.paper import Figure, Panel
 from nictune.harness.report.figure import COLOURS, STYLE
-from nictune.models.table import format_bytes
+from nictune.models.table import format_bytes, short
 
 MAX_COLUMNS = 3
 PANEL_IN = (3.8, 2.9)

@@ -11,7 +11,6 @@ from nictune.harness.flow.parts import Device
 from nictune.harness.flow.plan import Plan, make_plan
 from nictune.harness.flow.trial import Trials
 from nictune.harness.jobs import OWN_PROGRAM, Outcome
-from nictune.harness.paper.claims import short
 from nictune.harness.paper.evidence import Evidence
 from nictune.harness.paper.experiment import Experiment, Point
 from nictune.harness.paper.ipipe.cards import CN2350
@@ -20,6 +19,7 @@ from nictune.harness.paper.paper import Figure, Panel, Paper, Part
 from nictune.harness.paths import ROOT
 from nictune.harness.report.table import Table
 from nictune.harness.testbed import Testbed
+from nictune.models.table import short
 
 EXAMPLES = ROOT / "examples" / "flows"
 HOST_CORES = 6  # of the slides' server

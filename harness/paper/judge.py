@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from nictune.harness.paper.claims import Claim, load_claims, short
+from nictune.harness.paper.claims import Claim, load_claims
 from nictune.harness.paper.evidence import Evidence, NotRunError
 from nictune.harness.paper.paper import Paper
 from nictune.harness.paper.verdicts import Verdict, distance, verdict_for
+from nictune.models.table import short
 
 MISSES = ("direction", "not-reproduced")
 

@@ -1,13 +1,10 @@
 """Writes a reproduction's tables, figures and report."""
 
-import base64
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
-
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from nictune.harness import folder
 from nictune.harness.files import write_atomically
@@ -21,6 +18,7 @@ from nictune.harness.paper.request import CLAIMS, FIGURES, POINTS, SENSITIVITY, 
 from nictune.harness.paper.sensitivity import Variant
 from nictune.harness.paper.verdicts import Verdict
 from nictune.harness.report.table import Table
+from nictune.harness.report.templates import svg_url, templates_in
 from nictune.harness.tables import write_table
 
 CLAIM_COLUMNS = ("id", "kind", "source", "value", "verdict", "reason")
@@ -93,7 +91,7 @@ def _image_url(path: Path, figure: Figure, source: str) -> str | None:
     if not (image := figure_svg(figure, source)):
         return None
     write_atomically(path, image)
-    return "data:image/svg+xml;base64," + base64.b64encode(image).decode()
+    return svg_url(image)
 
 
 def _section(out: Path, paper: Paper, evidence: Evidence, judged: Sequence[Judgement]) -> Section:
@@ -112,14 +110,7 @@ def _section(out: Path, paper: Paper, evidence: Evidence, judged: Sequence[Judge
 
 
 def _render(**content: Any) -> str:
-    here = Path(__file__).parent
-    templates = Environment(
-        loader=FileSystemLoader([here, here.parent / "report"]),
-        undefined=StrictUndefined,
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    templates = templates_in(Path(__file__).parent, autoescape=True)
     return templates.get_template("paper.html.j2").render(verdicts=get_args(Verdict), **content)
 
 

@@ -1,27 +1,20 @@
 """Fills in the templates."""
 
-import base64
 import re
 from pathlib import Path
 from typing import Any
-
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from nictune.harness import folder
 from nictune.harness.errors import printable
 from nictune.harness.files import write_atomically
 from nictune.harness.report import words
 from nictune.harness.report.content import Content, gather
-from nictune.harness.report.figure import Plot
 from nictune.harness.report.summary import summarize
+from nictune.harness.report.templates import svg_url, templates_in
 from nictune.models.settings import SETTINGS, format_value
 from nictune.models.table import describe, format_bytes
 
 BRIEF_PLOTS = 4
-
-
-def _data_url(plot: Plot) -> str:
-    return "data:image/svg+xml;base64," + base64.b64encode(plot.image("svg")).decode()
 
 
 def _markdown_text(value: object) -> str:
@@ -32,18 +25,12 @@ def _markdown_text(value: object) -> str:
 
 
 def _render(name: str, report: Content, **options: Any) -> str:
-    templates = Environment(
-        loader=FileSystemLoader(Path(__file__).parent),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        **options,
-    )
+    templates = templates_in(Path(__file__).parent, **options)
     templates.filters |= {
         "value": format_value,
         "bytes": format_bytes,
         "conditions": describe,
-        "data_url": _data_url,
+        "data_url": lambda plot: svg_url(plot.image("svg")),
     }
     names = {"words": words, "catalogue": SETTINGS, "plot_folder": folder.PLOTS}
     return templates.get_template(name).render(report=report, answers=summarize(report), **names)

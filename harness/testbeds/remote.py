@@ -5,14 +5,12 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from nictune.harness.doctor.facts import Facts
+from nictune.harness.doctor.facts import RDMA_MTUS_BYTES, Facts, rdma_mtu_bytes
 from nictune.harness.nodes import Node, Port
 from nictune.harness.ssh import node_variables
 from nictune.harness.testbed import MAX_WORKERS, ROLES, Member, Rdma, Testbed
 from nictune.harness.testbeds.inventory import Card
 
-RDMA_MTUS = (256, 512, 1024, 2048, 4096)
-ROCE_HEADER_BYTES = 96  # what Linux leaves free of an interface's MTU
 PCIE_METRICS = {
     "link_gts": "pcie_gts",
     "link_lanes": "pcie_lanes",
@@ -100,11 +98,6 @@ def _member(node: Node, card: Card, facts: FactsByNode) -> Member:
     )
 
 
-def _rdma_mtu_bytes(facts: Facts) -> int:
-    room = (facts.mtu_bytes or 0) - ROCE_HEADER_BYTES
-    return max((mtu for mtu in RDMA_MTUS if mtu <= room), default=RDMA_MTUS[0])
-
-
 def _lockable_bytes(facts: Facts) -> int:
     """A power of two, so that a resumed tune plans the same although free memory has moved."""
     limit = min(facts.memory_available_bytes // 2, facts.memlock_bytes or 2**32, 2**32)
@@ -139,7 +132,7 @@ def remote_testbed(card: Card, facts: FactsByNode) -> Testbed:
     members = [_member(node, card, facts) for node in card.nodes]
     rdma = Rdma(
         is_software=any(one.is_software for one in own),
-        mtu_bytes=min(map(_rdma_mtu_bytes, own)),
+        mtu_bytes=min(rdma_mtu_bytes(f.mtu_bytes or 0) for f in own) or RDMA_MTUS_BYTES[0],
         lockable_bytes=min(map(_lockable_bytes, own)),
         has_perftest=facts[client.name].has_perftest and facts[card.host.name].has_perftest,
     )

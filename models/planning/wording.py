@@ -1,6 +1,7 @@
 """An answer in words, for the command, the report and the settings' reasons alike."""
 
 from nictune.models.planning.answer import Answer, Mix, Option, Resource
+from nictune.models.table import short
 
 Rows = list[tuple[str, ...]]
 
@@ -9,22 +10,18 @@ OPTION_HEADER = ("Alternative", "Throughput alone", "Unloaded latency", "What bi
 RESOURCE_HEADER = ("Resource", "Load", "Capacity", "Evidence")
 
 
-def _number(value: float) -> str:
-    return f"{float(f'{value:.3g}'):g}"
-
-
 def throughput(one: Mix | Option) -> str:
     if one.gbps is not None:
-        return f"{_number(one.gbps)} Gbit/s"
-    return "–" if one.mops is None else f"{_number(one.mops)} M/s"
+        return f"{short(one.gbps)} Gbit/s"
+    return "–" if one.mops is None else f"{short(one.mops)} M/s"
 
 
 def _latency(one: Mix | Option) -> str:
-    return "–" if one.latency_us is None else f"{_number(one.latency_us)} µs"
+    return "–" if one.latency_us is None else f"{short(one.latency_us)} µs"
 
 
 def shares(mix: Mix) -> str:
-    taken = (f"{_number(100 * share)} % {name}" for name, share in mix.shares.items() if share)
+    taken = (f"{short(100 * share)} % {name}" for name, share in mix.shares.items() if share)
     return " + ".join(taken) or "none"
 
 
@@ -51,7 +48,7 @@ def option_rows(answer: Answer) -> Rows:
 def _capacity(one: Resource) -> str:
     if one.capacity is None:
         return "–"
-    return f"{'≥ ' * one.lower_bound}{_number(one.capacity)} {one.unit}"
+    return f"{'≥ ' * one.lower_bound}{short(one.capacity)} {one.unit}"
 
 
 def resource_rows(answer: Answer) -> Rows:
@@ -60,7 +57,7 @@ def resource_rows(answer: Answer) -> Rows:
     for name, one in answer.resources.items():
         load = answer.best.loads[name]
         share = load / one.capacity if one.capacity else 0
-        text = f"{100 * share:.0f} %" if one.capacity else f"{_number(load)} {one.unit}"
+        text = f"{100 * share:.0f} %" if one.capacity else f"{short(load)} {one.unit}"
         if load:
             rows.append((-round(share, 3), (name, text, _capacity(one), one.evidence)))
     return [row for _, row in sorted(rows)]

@@ -53,11 +53,11 @@ static int on_challenge(struct nt_agent *agent, json_t *order)
 	struct nt_fabric *fabric = agent->conf.fabric;
 	const char *name = agent->conf.name;
 	char proof[NT_PROOF_CHARS + 1];
-	int err = nt_link_challenge(fabric, agent->challenge);
+	int err = nt_proof_challenge(fabric, agent->challenge);
 
 	if (err)
 		return err;
-	nt_link_prove(agent->conf.secret, name, nt_link_text(order, "challenge"), proof);
+	nt_proof_make(agent->conf.secret, name, nt_link_text(order, "challenge"), proof);
 	return nt_link_send(&agent->link,
 			    json_pack("{s:s, s:s, s:s, s:s, s:o}", "type", "hello", "name", name,
 				      "proof", proof, "challenge", agent->challenge, "facts",
@@ -68,9 +68,8 @@ static int on_welcome(struct nt_agent *agent, json_t *order)
 {
 	struct nt_fabric *fabric = agent->conf.fabric;
 
-	if (!agent->challenge[0] ||
-	    !nt_link_is_proof(agent->conf.secret, "coordinator", agent->challenge,
-			      nt_link_text(order, "proof")))
+	if (!agent->challenge[0] || !nt_proof_holds(agent->conf.secret, "coordinator",
+						    agent->challenge, nt_link_text(order, "proof")))
 		return nt_fail(&fabric->error, -EACCES, "%s does not know the run's secret",
 			       agent->conf.address);
 	agent->welcomed = true;
@@ -119,7 +118,7 @@ static int on_prepare(struct nt_agent *agent, json_t *order)
 				   fabric->role,
 				   agent->tuning,
 				   seed,
-				   nt_link_nonce(agent->conf.secret, seed),
+				   nt_proof_nonce(agent->conf.secret, seed),
 				   .index = agent->conf.index};
 
 	/* Tasks with one `hardware_seed` meet the same noise, so that they can be compared. */

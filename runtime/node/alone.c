@@ -32,7 +32,7 @@ static int serve(struct nt_run_state *state, struct nt_fabric *fabric, json_t *c
 	const char *tuning_path = json_string_value(json_object_get(conf, "tuning"));
 	uint64_t seed = (uint64_t)json_integer_value(json_object_get(job->job, "seed"));
 	struct nt_run run = {fabric, &fabric->error, fabric->role, .seed = seed,
-			     .nonce = nt_link_nonce(job->secret, seed)};
+			     .nonce = nt_proof_nonce(job->secret, seed)};
 	json_t *task = json_object_get(job->job, "task");
 
 	nt_tuning_defaults(&run.tuning);

@@ -23,6 +23,7 @@
 #define NICTUNE_NODE_CONTROL_H
 
 #include "link.h"
+#include "proof.h"
 #include "run.h"
 #include "sweep.h"
 

@@ -221,15 +221,15 @@ static int admit(struct nt_coordinator *self, struct guest *guest, json_t *hello
 	while (member < self->member_count && strcmp(name, name_of(self, member)) != 0)
 		member++;
 	if (member == self->member_count || self->agents[member] ||
-	    !nt_link_is_proof(self->conf.secret, name, guest->challenge,
-			      nt_link_text(hello, "proof"))) {
+	    !nt_proof_holds(self->conf.secret, name, guest->challenge,
+			    nt_link_text(hello, "proof"))) {
 		nt_link_close(&guest->link);
 		return 0;
 	}
 	guest->admitted = true;
 	self->agents[member] = &guest->link;
 	json_object_set(self->facts, name, json_object_get(hello, "facts"));
-	nt_link_prove(self->conf.secret, "coordinator", nt_link_text(hello, "challenge"), proof);
+	nt_proof_make(self->conf.secret, "coordinator", nt_link_text(hello, "challenge"), proof);
 
 	int err = nt_link_send(&guest->link,
 			       json_pack("{s:s, s:s}", "type", "welcome", "proof", proof));
@@ -254,7 +254,7 @@ static int greet(struct nt_coordinator *self, int stream)
 	int err = nt_link_open(&guest->link, self->conf.fabric, stream, self->conf.poller);
 
 	if (!err)
-		err = nt_link_challenge(self->conf.fabric, guest->challenge);
+		err = nt_proof_challenge(self->conf.fabric, guest->challenge);
 	return err ? err
 		   : nt_link_send(&guest->link, json_pack("{s:s, s:s}", "type", "challenge",
 							  "challenge", guest->challenge));

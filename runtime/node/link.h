@@ -6,7 +6,6 @@
 
 #define NT_LINK_BUFFER_BYTES (256 * NT_KIB) /* for the offers of a thousand connections */
 #define NT_LINK_LEASE_NS (20 * NT_S)
-#define NT_PROOF_CHARS 64
 
 struct nt_link {
 	struct nt_fabric *fabric;
@@ -31,14 +30,5 @@ int nt_link_receive(struct nt_link *link, json_t **out);
 
 /* A message's text member, or "". */
 const char *nt_link_text(const json_t *message, const char *key);
-
-/* Both write NT_PROOF_CHARS and a NUL. A proof shows that `speaker` knows the secret. */
-int nt_link_challenge(struct nt_fabric *fabric, char *challenge);
-void nt_link_prove(const char *secret, const char *speaker, const char *challenge, char *proof);
-bool nt_link_is_proof(const char *secret, const char *speaker, const char *challenge,
-		      const char *proof);
-
-/* What a run under that seed has as its `nonce`. */
-uint64_t nt_link_nonce(const char *secret, uint64_t seed);
 
 #endif

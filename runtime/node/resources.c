@@ -70,6 +70,18 @@ int nt_run_disk(struct nt_run *run, const char *name, struct nt_disk **out)
 	return err ? err : nt_run_on_finish(run, report_disk, *out);
 }
 
+static void close_queue(void *queue)
+{
+	((struct nt_queue *)queue)->close(queue);
+}
+
+int nt_run_queue(struct nt_run *run, const struct nt_queue_conf *conf, struct nt_queue **out)
+{
+	int err = nt_queue_open(run->fabric, conf, out);
+
+	return err ? err : nt_run_defer(run, close_queue, *out);
+}
+
 struct held_accel {
 	struct nt_accel *accel;
 	const char *name;

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "../node/link.h"
+#include "../node/proof.h"
 #include "door.h"
 
 #define CALLERS 8
@@ -42,7 +43,7 @@ static void admit(struct pool_door *door, int stream, uint64_t now_ns)
 	hang_up(door, chosen);
 	chosen->came_ns = now_ns;
 	if (nt_link_open(&chosen->link, door->fabric, stream, door->poller) ||
-	    nt_link_challenge(door->fabric, chosen->challenge) ||
+	    nt_proof_challenge(door->fabric, chosen->challenge) ||
 	    nt_link_send(&chosen->link, json_pack("{s:s}", "challenge", chosen->challenge)))
 		hang_up(door, chosen);
 }
@@ -56,12 +57,12 @@ static void examine(struct pool_door *door, struct caller *caller, uint64_t now_
 	if (err == -EAGAIN && now_ns - caller->came_ns < HANDSHAKE_NS)
 		return;
 	snprintf(speaker, sizeof(speaker), "to %s", door->name);
-	if (!err && nt_link_is_proof(door->secret, speaker, caller->challenge,
-				     nt_link_text(hello, "proof"))) {
+	if (!err && nt_proof_holds(door->secret, speaker, caller->challenge,
+				   nt_link_text(hello, "proof"))) {
 		if (door->controller)
 			hang_up(door, door->controller);
 		door->controller = caller;
-		nt_link_prove(door->secret, door->name, nt_link_text(hello, "challenge"), proof);
+		nt_proof_make(door->secret, door->name, nt_link_text(hello, "challenge"), proof);
 		pool_door_answer(door, json_pack("{s:s}", "proof", proof));
 	} else {
 		hang_up(door, caller);

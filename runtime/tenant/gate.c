@@ -149,11 +149,6 @@ static int take_in(struct nt_actor *self)
 	return count ? NT_BUSY : NT_IDLE;
 }
 
-static void close_queue(void *queue)
-{
-	((struct nt_queue *)queue)->close(queue);
-}
-
 static int open_software(struct nt_run *run)
 {
 	struct cell *cell = cell_of(run->fabric);
@@ -164,9 +159,8 @@ static int open_software(struct nt_run *run)
 	for (int code = 0; !err && code < NT_OPCODES; code++) {
 		const struct nt_queue_conf conf = {code, .site = NT_ON_CORE};
 
-		if (lacking >> code & 1 &&
-		    !(err = nt_queue_open(run->fabric, &conf, &cell->software[code])))
-			err = nt_run_defer(run, close_queue, cell->software[code]);
+		if (lacking >> code & 1)
+			err = nt_run_queue(run, &conf, &cell->software[code]);
 	}
 	return err;
 }

@@ -1,7 +1,1 @@
-import pytest
-from builds import offer_the_tests_build
-
-
-@pytest.fixture(scope="session", autouse=True)
-def programs(cache):
-    offer_the_tests_build(cache)
+from builds import programs  # noqa: F401

@@ -1,7 +1,1 @@
-import pytest
-from builds import offer_the_tests_build
-
-
-@pytest.fixture(scope="module", autouse=True)
-def build(tmp_path_factory, cache):
-    return offer_the_tests_build(tmp_path_factory.mktemp("flow"))
+from builds import programs  # noqa: F401

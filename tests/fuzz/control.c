@@ -66,8 +66,8 @@ static void write_handshake(FILE *text, bool as_coordinator)
 {
 	char challenge[NT_PROOF_CHARS + 1], proof[NT_PROOF_CHARS + 1];
 
-	CHECK(nt_link_challenge(fabric, challenge) == 0);
-	nt_link_prove(SECRET, as_coordinator ? "coordinator" : "soc", challenge, proof);
+	CHECK(nt_proof_challenge(fabric, challenge) == 0);
+	nt_proof_make(SECRET, as_coordinator ? "coordinator" : "soc", challenge, proof);
 	fprintf(text, "%s{\"name\": \"soc\", \"proof\": \"%s\", \"facts\": {}}\n",
 		as_coordinator ? "{\"type\": \"challenge\"}\n" : "", proof);
 }

@@ -13,6 +13,7 @@ import pytest
 from captures import LIQUIDIO, pcap, read_records, records_of, run
 from command import nictune
 from corpus import CORPUS, needs_corpus
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from scapy.layers.inet import GRE, ICMP, IP, TCP, UDP, fragment
 from scapy.layers.inet6 import IPv6, IPv6ExtHdrDestOpt
 from scapy.layers.ipsec import ESP, SecurityAssociation
@@ -312,6 +313,21 @@ def test_the_example_reads_other_flows_states_until_they_expire(tmp_path):
     )
     assert json.loads(done.stdout)["metrics"]["client"]["unasked"] == 101
     assert read_records(tmp_path / "out") == list(compress(records, wanted))
+
+
+def test_an_own_pipeline_traverses_its_flows_states_and_calls_aes(tmp_path):
+    rng = random.Random(1)
+    sent = [(rng.randrange(3), rng.randrange(1, 9)) for _ in range(60)]
+    frames = [ETHER / V4 / UDP(sport=port) / bytes([mark, *bytes(39)]) for port, mark in sent]
+    (tmp_path / "in").write_bytes(pcap(records_of(map(bytes, frames))))
+    files = ("--pcap-in", tmp_path / "in", "--pcap-out", tmp_path / "out")
+    done = nictune("run", ROOT / "tests/pool/sealed.c", "--testbed", "sim:bluefield3", *files)
+    assert done.returncode == 0, done.stderr
+    records = read_records(tmp_path / "out")
+    for count, ((port, mark), record) in enumerate(zip(sent, records, strict=True), 1):
+        marks = {other for its_port, other in sent[:count] if its_port == port}
+        plain = AESGCM(bytes(range(16))).decrypt(record.data[42:54], record.data[54:], None)
+        assert (record.data[42], plain[0]) == (mark, sum(marks))
 
 
 @pytest.mark.parametrize(

@@ -100,11 +100,19 @@ class Watch:
         assert tune.returncode == 0, output
 
 
+def await_nodes(tune, cache):
+    while tune.poll() is None and not victims(cache).keys() - {"harness"}:
+        time.sleep(0.2)
+
+
 def kill_at_random(watch, count, longest_s, seed):
     rng, kills = random.Random(seed), Counter()
     while kills.total() < count:
         tune = watch.start()
-        time.sleep(rng.uniform(0.2, longest_s))
+        # The harness is there from the start, and would take most of the kills.
+        if 3 * kills["harness"] > kills.total():
+            await_nodes(tune, watch.cache)
+        time.sleep(rng.uniform(0, longest_s))
         watch.check_journals()
         if found := victims(watch.cache):
             kind = min(found, key=lambda kind: (kills[kind], rng.random()))
@@ -117,7 +125,7 @@ def kill_at_random(watch, count, longest_s, seed):
 
 def test_fifty_kills_lose_nothing(tmp_path, cache):
     watch = Watch(tmp_path, cache)
-    kills = kill_at_random(watch, 50, 9, seed=1)
+    kills = kill_at_random(watch, 50, 6, seed=1)
     watch.finish()
     print(f"{dict(kills)}, in {len(watch.finished)} tunes")
     assert {"harness", "probe", "runtime"} <= set(kills)

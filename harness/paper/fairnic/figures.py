@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from nictune.harness.paper.claims import short
 from nictune.harness.paper.evidence import Curve, Evidence
 from nictune.harness.paper.fairnic.experiments import (
     ALONE,
@@ -16,6 +15,7 @@ from nictune.harness.paper.fairnic.experiments import (
 )
 from nictune.harness.paper.paper import Figure, Panel
 from nictune.harness.report.table import Cell, Table
+from nictune.models.table import short
 
 PERCENTS = (1, 10, 25, 50, 75, 90, 99)
 SIZE_LABEL = "frame size (B)"

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from itertools import product
 
-from nictune.harness.paper.claims import short
 from nictune.harness.paper.evidence import Evidence
 from nictune.harness.paper.experiment import Point, X
 from nictune.harness.paper.ipipe import probing, traffic
@@ -14,6 +13,7 @@ from nictune.harness.report import words
 from nictune.harness.report.table import Cell, Table
 from nictune.harness.sweeps.points import KIB, MIB, accel_point, memory_point, workload_point
 from nictune.harness.testbed import Testbed
+from nictune.models.table import short
 
 MEMORY, ENGINES, WORK = "memory", "accelerators", "workloads"
 LEVELS = ("L1", "L2", "L3", "DRAM")

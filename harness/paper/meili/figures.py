@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 
-from nictune.harness.paper.claims import short
 from nictune.harness.paper.evidence import Curve, Evidence
 from nictune.harness.paper.meili import timelines
 from nictune.harness.paper.meili.experiments import (
@@ -17,6 +16,7 @@ from nictune.harness.paper.meili.experiments import (
 )
 from nictune.harness.paper.paper import Figure, Panel
 from nictune.harness.report.table import Table
+from nictune.models.table import short
 
 GBPS, MEAN = "Gbit/s", "latency_mean_us"
 SLOWED = (

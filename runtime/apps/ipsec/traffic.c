@@ -15,11 +15,6 @@ struct peer {
 	struct esp_packet packet;
 };
 
-static void close_queue(void *queue)
-{
-	((struct nt_queue *)queue)->close(queue);
-}
-
 static int init(struct capture_client *self)
 {
 	const struct tunnel *tunnel = self->arg;
@@ -33,10 +28,10 @@ static int init(struct capture_client *self)
 	struct nt_queue_conf conf = association_queue_conf(&peer->association);
 
 	conf.site = NT_ON_CORE;
-	err = nt_queue_open(self->run->fabric, &conf, &peer->queue);
+	err = nt_run_queue(self->run, &conf, &peer->queue);
 	explicit_bzero(&conf, sizeof(conf));
 	nt_fill_pattern(peer->payload, sizeof(peer->payload), self->run->seed + self->queue);
-	return err ? err : nt_run_defer(self->run, close_queue, peer->queue);
+	return err;
 }
 
 /* The ticket is in the ports. */

@@ -94,6 +94,9 @@ int nt_run_conn(struct nt_run *run, const struct nt_conn_conf *conf, struct nt_c
 int nt_run_port(struct nt_run *run, enum nt_role peer, unsigned queue, unsigned queues,
 		struct nt_port **out);
 
+/* A queue that closes with the run. Take its buffers before opening it. */
+int nt_run_queue(struct nt_run *run, const struct nt_queue_conf *conf, struct nt_queue **out);
+
 /* An accelerator whose statistics become metrics. Take its buffers before opening it. */
 int nt_run_accel(struct nt_run *run, const struct nt_queue_conf *conf, struct nt_accel **out);
 

@@ -168,21 +168,13 @@ static int open_replica(struct backup *self, struct nt_run *run)
 	return replica_open(&self->replica, run, output ? path : NULL);
 }
 
-static void close_queue(void *queue)
-{
-	((struct nt_queue *)queue)->close(queue);
-}
-
 /* On the core, which can read the slots: they are not a device's memory. */
 static int open_inflate(struct backup *self, struct nt_run *run)
 {
 	const struct nt_queue_conf conf = {.code = NT_OP_INFLATE, .site = NT_ON_CORE};
 
 	self->plain = nt_run_alloc(run, NT_MEMORY_PLAIN, BLOCK_BYTES);
-
-	int err = self->plain ? nt_queue_open(run->fabric, &conf, &self->inflate) : -ENOMEM;
-
-	return err ? err : nt_run_defer(run, close_queue, self->inflate);
+	return self->plain ? nt_run_queue(run, &conf, &self->inflate) : -ENOMEM;
 }
 
 static int open_hops(struct backup *self, struct nt_run *run)

@@ -217,20 +217,13 @@ static int step(void *arg)
 	return NT_MIN(progress, NT_BUSY);
 }
 
-static void close_queue(void *queue)
-{
-	((struct nt_queue *)queue)->close(queue);
-}
-
 /* Not an accelerator, which would fall back on RDMA, and so turn A2 into A1. */
 static int open_dma(struct forwarder *self, struct nt_run *run)
 {
-	int err = nt_queue_open(run->fabric, &(struct nt_queue_conf){.code = NT_OP_DMA_READ},
-				&self->dma.queue);
+	int err = nt_run_queue(run, &(struct nt_queue_conf){.code = NT_OP_DMA_READ},
+			       &self->dma.queue);
 
 	self->dma.fabric = run->fabric;
-	if (!err)
-		err = nt_run_defer(run, close_queue, self->dma.queue);
 	if (!err && !nt_queue_reaches(self->dma.queue, self->chain->slots.region))
 		err = -ENODEV;
 	if (err != -ENODEV)
