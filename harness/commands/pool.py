@@ -73,6 +73,8 @@ def _print_app(app: dict[str, Any]) -> None:
         print(f"  fetches of states: {', '.join(ways)}")
     if lost := app["counts"].get("lost"):
         print(f"  failures have lost {lost} packets")
+    if unsent := app["counts"].get("unsent_bytes"):
+        print(f"  it could not take in {unsent / 1e6:.1f} MB of its traffic")
     for problem in app["problems"]:
         print(printable(f"  problem: {problem}"))
 

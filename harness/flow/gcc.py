@@ -19,6 +19,7 @@ from nictune.harness.sources import headers_beside
 
 TIMEOUT_S = 60
 FILE = "flow.c"
+NEEDS_PACKAGES = "packages are missing; as root, run: apt-get install gcc libc6-dev libjansson-dev"
 ERRORS = (
     "implicit-function-declaration",
     "incompatible-pointer-types",
@@ -64,7 +65,7 @@ class Unit:
 
     def compile(self, flags: Sequence[str]) -> None:
         if not shutil.which("cc"):
-            raise NictuneError("a flow needs a C compiler; as root, run: apt-get install gcc")
+            raise NictuneError(NEEDS_PACKAGES)
         with scratch_folder() as folder:
             for name, content in headers_beside(self.path).items():
                 (folder / name).write_bytes(content)
@@ -83,10 +84,8 @@ class Unit:
         if not (error := next((one for one in self.diagnostics() if one.is_error), None)):
             return NictuneError(f"the C compiler failed: {self.said.strip().splitlines()[-1:]}")
         message = error.message.replace("struct flow_packet", "pkt")
-        if "jansson.h" in message:
-            return NictuneError(
-                "packages are missing; as root, run: apt-get install libjansson-dev"
-            )
+        if re.match(r"(jansson|string|stdint)\.h: No such file", message):
+            return NictuneError(NEEDS_PACKAGES)
         message += f"; {NEEDS_RAW}" * ("missing terminating" in self.said)
         if error.file in self.files:
             return FlowError(Place(self.files[error.file], error.line), message)

@@ -6,12 +6,13 @@ import json
 import os
 import random
 import re
+import resource
 import signal
 import socket
 import subprocess
 import threading
 from collections import Counter
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -237,6 +238,18 @@ def curl(*arguments, **options):
     return subprocess.run(command, capture_output=True, check=True, **options).stdout
 
 
+def check_that_too_many_are_refused(host, port):
+    hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
+    with ExitStack() as held:
+        lines = [
+            held.enter_context(socket.create_connection((host, port), 60)) for _ in range(2049)
+        ]
+        assert lines[-1].recv(1) == b""
+        lines[0].sendall(b"GET / HTTP/1.0\r\n\r\n")
+        assert b"200 OK" in lines[0].recv(100)
+
+
 def test_the_balancer_serves_curl_and_wrk_while_it_scales(pool):
     with http_server() as one, http_server() as two, socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
@@ -275,6 +288,8 @@ def test_the_balancer_serves_curl_and_wrk_while_it_scales(pool):
                 not pool.ask("states", name="load-balancer", lists=False)["balance"]["connections"]
             )
         )
+
+        check_that_too_many_are_refused(host, port)
 
         pool.ask("remove", name="load-balancer")
         backends[1] = f"--backend=127.0.0.1:{deaf.getsockname()[1]}"

@@ -87,14 +87,15 @@ static bool watch(struct sockets *self, struct connection *connection, unsigned 
 			       (uint32_t)(connection - self->all) * ENDS + which) == 0;
 }
 
-/* While all are in use, further clients wait in the kernel's queue. */
 static void accept_one(struct sockets *self)
 {
 	struct connection *connection = self->free;
 	int stream = nt_stream_accept(self->fabric, self->listener);
 
 	self->is_called = stream != -EAGAIN;
-	if (stream < 0)
+	if (stream >= 0 && !connection)
+		nt_stream_close(self->fabric, stream);
+	if (stream < 0 || !connection)
 		return;
 	self->free = connection->next_free;
 	*connection = (struct connection){.next_ready = connection->next_ready,
@@ -313,7 +314,7 @@ static int step(struct pool_traffic *traffic, uint64_t now_ns)
 			wake(self, connection);
 		}
 	}
-	for (int i = 0; i < EVENTS_PER_STEP && self->is_called && self->free; i++)
+	for (int i = 0; i < EVENTS_PER_STEP && self->is_called; i++)
 		accept_one(self);
 	if (checked->id && now_ns - checked->active_ns > IDLE_NS)
 		break_off(self, checked);
