@@ -5,12 +5,14 @@ import os
 import re
 import shlex
 import threading
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import psutil
 from ansible_runner.interface import init_runner
 
 from nictune.harness.paths import ROOT, plain_temp_dir
@@ -25,6 +27,7 @@ FAILURE_EVENTS = ("runner_on_failed", "runner_item_on_failed", "runner_on_unreac
 OWN_PREFIXES = ("nictune_", "check_node")
 MAX_REASON_CHARACTERS = 250
 MAX_RESULT_BYTES = 2**30
+LOOK_S, STALLED_LOOKS = 10, 3  # in a row, without an event or a worker
 SSH_NOISE = (
     r"(?i)task failed: |failed to connect to the host via ssh: ?|.*UNKNOWN port 65535.*"
     r"|(?s:@@@@.*(?=host key for))"
@@ -115,6 +118,7 @@ class Playbook:
         self.failures: list[Failure] = []
         self.outputs: dict[tuple[str, str], dict[str, Any]] = {}  # results by task and node
         self._cancelled = False
+        self._looked_s, self._idle_looks = time.monotonic(), 0
         folder = scratch.folder
         self._inventory = folder / "inventory.json"
         self._inventory.write_text(_inventory(hosts, scratch.sockets))
@@ -136,7 +140,7 @@ class Playbook:
             },
             settings={"pexpect_timeout": 0.2},
             event_handler=self._on_event,
-            cancel_callback=lambda: self._cancelled,
+            cancel_callback=lambda: self._cancelled or self._has_stalled(),
             quiet=True,
         )
         self._error: OSError | None = None
@@ -152,7 +156,22 @@ class Playbook:
         finally:
             self._ended.set()
 
+    def _has_workers(self) -> bool:
+        for child in psutil.Process().children():
+            with suppress(psutil.Error):
+                if str(self._inventory) in child.cmdline() and child.children():
+                    return True
+        return False
+
+    def _has_stalled(self) -> bool:
+        """If its thread for results dies, as on a full disk, Ansible waits for them for ever."""
+        if self.task and time.monotonic() - self._looked_s > LOOK_S:
+            self._looked_s = time.monotonic()
+            self._idle_looks = 0 if self._has_workers() else self._idle_looks + 1
+        return self._idle_looks >= STALLED_LOOKS
+
     def _on_event(self, event: dict[str, Any]) -> bool:
+        self._idle_looks = 0
         data = event.get("event_data", {})
         if event.get("event") == "playbook_on_task_start":
             self.task = data["task"]
@@ -181,6 +200,8 @@ class Playbook:
             return None
         if self._error:
             return f"Ansible failed: {self._error}"
+        if self._idle_looks >= STALLED_LOOKS:
+            return f"Ansible stalled at: {self.task}"
         if self.failures:
             return str(min(self.failures, key=lambda failure: failure.rank))
         with self._runner.stdout as output:

@@ -1,6 +1,7 @@
 """Waiting for a playbook."""
 
 import signal
+import subprocess
 import threading
 from pathlib import Path
 from types import SimpleNamespace
@@ -20,6 +21,31 @@ def test_a_full_disk_ends_it_with_the_cause(monkeypatch, tmp_path):
     playbook = running(lambda: Path("/dev/full").write_text("its log"), monkeypatch, tmp_path)
     assert playbook.wait(60)
     assert "No space left on device" in playbook.failure()
+
+
+@pytest.mark.parametrize("has_workers", [True, False])
+def test_a_task_without_workers_or_events_is_a_stall(has_workers, monkeypatch, tmp_path):
+    monkeypatch.setattr("nictune.harness.playbook.LOOK_S", 0)
+    script = f"{'cat <&0 & ' * has_workers}echo; read -r _"
+    given = {}
+
+    def run():
+        command = ["bash", "-c", script, given["inventory"]]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as ansible:
+            ansible.stdout.readline()
+            given["event_handler"](
+                {"event": "playbook_on_task_start", "event_data": {"task": "Run"}}
+            )
+            was_cancelled = any(given["cancel_callback"]() for _ in range(10))
+        runner.status = "canceled" if was_cancelled else "successful"
+
+    runner = SimpleNamespace(run=run)
+    monkeypatch.setattr(
+        "nictune.harness.playbook.init_runner", lambda **own: given.update(own) or runner
+    )
+    playbook = Playbook("site.yml", Scratch(tmp_path, {}), {}, {})
+    assert playbook.wait(60)
+    assert playbook.failure() == (None if has_workers else "Ansible stalled at: Run")
 
 
 def test_an_interrupted_wait_does_not_take_it_for_ended(monkeypatch, tmp_path):
