@@ -69,7 +69,7 @@ class RunFolder:
 
     def check_format(self) -> None:
         """The tables have no number, so those of the files beside them stand for theirs."""
-        for name in (TESTBED, TUNING, MODELS):
+        for name in (TESTBED, TUNING, MODELS, VERIFICATION, AUDIT):
             check_is_not_newer(self.path / name)
 
     def journal(self, number: int) -> Path:

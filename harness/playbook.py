@@ -27,7 +27,7 @@ FAILURE_EVENTS = ("runner_on_failed", "runner_item_on_failed", "runner_on_unreac
 OWN_PREFIXES = ("nictune_", "check_node")
 MAX_REASON_CHARACTERS = 250
 MAX_RESULT_BYTES = 2**30
-LOOK_S, STALLED_LOOKS = 10, 3  # in a row, without an event or a worker
+LOOK_S, STALLED_LOOKS = 10, 3  # in a row, without an event or a command
 SSH_NOISE = (
     r"(?i)task failed: |failed to connect to the host via ssh: ?|.*UNKNOWN port 65535.*"
     r"|(?s:@@@@.*(?=host key for))"
@@ -156,10 +156,12 @@ class Playbook:
         finally:
             self._ended.set()
 
-    def _has_workers(self) -> bool:
+    def _runs_a_command(self) -> bool:
+        """Workers alone do not count: one may be dead, or blocked with its result."""
         for child in psutil.Process().children():
             with suppress(psutil.Error):
-                if str(self._inventory) in child.cmdline() and child.children():
+                is_ours = str(self._inventory) in child.cmdline()
+                if is_ours and set(child.children(recursive=True)) - set(child.children()):
                     return True
         return False
 
@@ -167,7 +169,7 @@ class Playbook:
         """If its thread for results dies, as on a full disk, Ansible waits for them for ever."""
         if self.task and time.monotonic() - self._looked_s > LOOK_S:
             self._looked_s = time.monotonic()
-            self._idle_looks = 0 if self._has_workers() else self._idle_looks + 1
+            self._idle_looks = 0 if self._runs_a_command() else self._idle_looks + 1
         return self._idle_looks >= STALLED_LOOKS
 
     def _on_event(self, event: dict[str, Any]) -> bool:

@@ -67,6 +67,7 @@ class Tune:
         choice = choose(config.testbed, config.card)
         run = RunFolder(Path(config.out or choice.default_folder).expanduser().absolute())
         folder.check_is_no_file(run.path)
+        run.check_format()
         request = Request(
             **config.model_dump(include={"quick", "audit", "seed"}),
             testbed=choice.testbed,

@@ -143,7 +143,10 @@ def main() -> None:
         bring_up(pool := PoolFolder(scratch), None, False)
         try:
             submit(pool, APP, None, 0.01, Options())
-            scale(pool, most_gbps := highest_gbps(pool))
+            most_gbps = highest_gbps(pool)
+            # At the highest target, the pool leaves the command and this script next to no CPU.
+            for share in (0.5, 1):
+                scale(pool, share * most_gbps)
             fail(pool, most_gbps / 2)
         finally:
             ask(pool, "down")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from nictune.harness import analysis, folder, workloads
 from nictune.harness.description import Description
+from nictune.harness.errors import InputError
 from nictune.harness.files import read_document
 from nictune.harness.report import rdma_tables, testbed_tables, words
 from nictune.harness.report.audit_tables import audit_tables
@@ -64,6 +65,7 @@ class Content:
     audit: Audit | None
     plots: list[Plot]
     has_more_plots: bool
+    is_tuning_stored: bool  # tuning.json has these very values
 
     @property
     def verified(self) -> Verification | None:
@@ -218,6 +220,13 @@ class Content:
         return {name: plots for name, plots in found.items() if plots}
 
 
+def _is_stored(path: Path, tuning: Tuning) -> bool:
+    try:
+        return read_document(path, Tuning).values() == tuning.values()
+    except InputError:
+        return False
+
+
 def gather(run: Path, max_plots: int = MAX_PLOTS) -> Content:
     """Always matches the measurements, fitted before or not. Writes nothing."""
     measurements, models = analysis.load_measurements(run), analysis.load_models(run)
@@ -236,5 +245,6 @@ def gather(run: Path, max_plots: int = MAX_PLOTS) -> Content:
         verification=read_document(verification, Verification) if verification.exists() else None,
         audit=read_document(audit, Audit) if audit.exists() else None,
         plots=[plot for group in groups for plot in group[:max_plots]],
+        is_tuning_stored=_is_stored(run / folder.TUNING, tuning),
         has_more_plots=any(len(group) > max_plots for group in groups),
     )

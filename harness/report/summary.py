@@ -27,10 +27,14 @@ def _some(names: Sequence[str]) -> str:
     return ", ".join([*names[:NAMED], *more])
 
 
+def _source(report: Content, source: str) -> str:
+    """It is named wherever the report has several."""
+    return f" [{source}]" * (source != report.models.source)
+
+
 def _where(report: Content, one: Finding) -> str:
-    """Its source is named wherever the report has several."""
     source, path, *kind = family_key(one)
-    return words.join(f"{' '.join(kind)} on {path}", source * (source != report.models.source))
+    return f"{' '.join(kind)} on {path}{_source(report, source)}"
 
 
 def _best(report: Content, paths: tuple[str, ...]) -> Iterator[str]:
@@ -48,27 +52,31 @@ def _strengths(report: Content) -> Iterator[str]:
         if best := ", ".join(_best(report, own)):
             yield f"{name}: {best}."
     if collapses := [one for one in report.models.find("collapse_bytes") if one.value]:
-        first = min(collapses, key=lambda one: one.value or 0)
-        yield f"Throughput collapses past {words.finding(first)} ({_where(report, first)})."
+        first = min(collapses, key=lambda one: one.low or 0)
+        last_good = format_bytes(first.low or first.value or 0)
+        yield f"Past {last_good}, throughput may collapse ({_where(report, first)})."
 
 
 def _kinds_of_work(report: Content) -> Iterator[str]:
-    found = report.models.find("replaced_fed_cores") or report.models.find("replaced_cores")
-    ranked = sorted(found, key=lambda one: -(one.value or 0))
+    fed = report.models.find("replaced_fed_cores")
+    ranked = sorted(fed or report.models.find("replaced_cores"), key=lambda one: -(one.value or 0))
+    soc = f"{'Fed by the network, the' if fed else 'The'} soc"
+    source = _source(report, ranked[0].source) if ranked else ""
     named = [f"{words.WORKLOADS.get(one.op, one.op)} ({words.finding(one)})" for one in ranked]
     if worth := sum((one.value or 0) >= 1 for one in ranked):
         yield (
-            f"The soc frees a host core or more for {worth} of {len(ranked)} kinds of work: "
+            f"{soc} frees a host core or more for {worth} of {len(ranked)} kinds of work{source}: "
             f"{_some(named[:worth])}."
         )
     elif named:
-        yield f"No kind of work frees a whole host core. The nearest is {named[0]}."
+        yield f"{soc} frees no whole host core{source}. The nearest is {named[0]}."
 
 
 def _engines(report: Content) -> Iterator[str]:
     measured = {one.op for one in report.models.series if one.matches(engine="device")}
     choices = {op: report.tuning.settings[f"accel.{op}.min_bytes"] for op in ACCELERATORS}
-    sizes = {op: c.value for op, c in choices.items() if op in measured and c.basis != "default"}
+    found = {op: c for op, c in choices.items() if c.basis in ("model", "refined")}
+    sizes = {op: choice.value for op, choice in found.items() if op in measured}
     if wins := [
         f"{op} from {format_bytes(size)}" if size else f"{op} at any size"
         for op, size in sizes.items()
@@ -80,14 +88,20 @@ def _engines(report: Content) -> Iterator[str]:
 
 
 def _settings(report: Content) -> Iterator[str]:
-    changed = report.settings()["changed"]
+    changed, derived = (report.settings()[group] for group in ("changed", "derived"))
     # Those that the apps put to trial are the ones that the gains can be traced to.
     names = sorted(changed, key=lambda name: name not in workloads.USED_SETTINGS)
     if not names:
-        yield "The defaults: nothing measured calls for a change."
+        yield "The apps keep their defaults."
+        if derived:
+            yield f"Settings that no app uses: {_some(list(derived))}."
         return
     shown = [f"{name} = {format_value(changed[name].value, name)}" for name in names]
-    yield f"Pass --tuning {folder.TUNING} to nictune run. It sets {_some(shown)}."
+    yield f"Changed for the apps: {_some(shown)}."
+    if not report.is_tuning_stored:
+        yield f"nictune fit writes them to {folder.TUNING}."
+    elif report.verified:
+        yield f"Pass --tuning {folder.TUNING} to nictune run."
 
 
 def _gain(check: Check) -> str:
@@ -102,6 +116,7 @@ def _gains(report: Content) -> Iterator[str]:
     better = [_gain(check) for check in checks if check.verdict == "better"]
     worse = [_gain(check) for check in reversed(checks) if check.verdict == "worse"]
     count = f"Better than the defaults in {len(better)} of {len(checks)} checks"
+    count += _source(report, report.verified.source)
     yield f"{count}: {_some(better)}." if better else f"{count}."
     yield f"Worse in {len(worse)}: {_some(worse)}." if worse else "Worse in none."
 

@@ -23,10 +23,10 @@ def test_a_full_disk_ends_it_with_the_cause(monkeypatch, tmp_path):
     assert "No space left on device" in playbook.failure()
 
 
-@pytest.mark.parametrize("has_workers", [True, False])
-def test_a_task_without_workers_or_events_is_a_stall(has_workers, monkeypatch, tmp_path):
+@pytest.mark.parametrize("is_busy", [True, False])
+def test_a_task_without_commands_or_events_is_a_stall(is_busy, monkeypatch, tmp_path):
     monkeypatch.setattr("nictune.harness.playbook.LOOK_S", 0)
-    script = f"{'cat <&0 & ' * has_workers}echo; read -r _"
+    script = f"({'cat <&0 & ' * is_busy}echo; read -r _); :"
     given = {}
 
     def run():
@@ -45,7 +45,7 @@ def test_a_task_without_workers_or_events_is_a_stall(has_workers, monkeypatch, t
     )
     playbook = Playbook("site.yml", Scratch(tmp_path, {}), {}, {})
     assert playbook.wait(60)
-    assert playbook.failure() == (None if has_workers else "Ansible stalled at: Run")
+    assert playbook.failure() == (None if is_busy else "Ansible stalled at: Run")
 
 
 def test_an_interrupted_wait_does_not_take_it_for_ended(monkeypatch, tmp_path):

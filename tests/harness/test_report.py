@@ -95,11 +95,20 @@ def test_the_first_screen_names_the_best_figures_and_the_doubts(card):
     good, offload, _, gains, sure = (" ".join(one.sentences) for one in summarize(report))
     peaks = [one for one in report.models.find("peak_gbps") if one.path.startswith("client-")]
     assert words.finding(max(peaks, key=lambda one: one.value)) in good.partition("Between")[0]
-    assert "collapses past 2 MiB (dma_read on soc-host)" in good
+    assert "Past 1 MiB, throughput may collapse (dma_read on soc-host)" in good
     assert offload.startswith("Unknown")
     assert gains == "Unknown: no app has run with them."
     for doubt in ("not verified", "a quick tune", "pause frames rose", "the doctor's warnings (1)"):
         assert doubt in sure
+
+
+def test_the_first_screen_offers_only_a_tuning_that_is_stored(tmp_path):
+    make_run(tmp_path, rdma.doorbell("soc-host", lambda n: min(n, 8)))
+    assert "nictune fit writes" in summarize(content.gather(tmp_path))[2].sentences[-1]
+    analysis.fit(tmp_path)
+    assert summarize(content.gather(tmp_path))[2].sentences == [
+        "Changed for the apps: doorbell_batch.soc = 8."
+    ]
 
 
 def test_the_first_screen_hides_no_loss_behind_gains(tmp_path):
@@ -110,7 +119,8 @@ def test_the_first_screen_hides_no_loss_behind_gains(tmp_path):
     store(tmp_path / "verification.json", **verification, settings=analysis.fit(tmp_path).values())
     *_, gains, sure = summarize(content.gather(tmp_path))
     assert re.search(
-        r"in 4 of 5 checks: .* 5\.00×, .* 4\.00×, .* 3\.00×, and 1 more", gains.sentences[0]
+        r"in 4 of 5 checks \[hardware]: .* 5\.00×, .* 4\.00×, .* 3\.00×, and 1 more",
+        gains.sentences[0],
     )
     assert gains.sentences[1] == "Worse in 1: replicate peak rate 0.50×."
     assert "at least 3 fresh pairs" in sure.sentences[1]

@@ -16,6 +16,7 @@ from nictune.harness.files import read_document
 from nictune.harness.importers.merge import import_files
 from nictune.harness.importers.result import Defaults
 from nictune.harness.report.page import write_report
+from nictune.harness.workflow import Tune
 from nictune.models.settings import Tuning
 from nictune.models.verification import Verification
 
@@ -58,7 +59,7 @@ def test_the_tables_open_whole_and_give_a_report(run):
     assert "Tuning report: sim:bluefield2" in page.read_text()
 
 
-@pytest.mark.parametrize("name", [folder.TESTBED, folder.TUNING, folder.MODELS])
+@pytest.mark.parametrize("name", DOCUMENTS)
 def test_a_newer_folder_is_refused_and_left_as_it_is(run, name, tmp_path):
     (run / name).write_text((run / name).read_text().replace('"format": 1', '"format": 2'))
     (log := tmp_path / "log").write_text(logs.banner() + logs.bandwidth(logs.card()))
@@ -66,6 +67,7 @@ def test_a_newer_folder_is_refused_and_left_as_it_is(run, name, tmp_path):
     for command in (
         analysis.fit,
         write_report,
+        lambda run: Tune.from_config({"out": str(run)}),
         lambda run: compare_runs([run, SAMPLE], None),
         lambda run: import_files([log], run, Defaults()),
     ):

@@ -39,12 +39,9 @@ def victims(cache):
 
 
 def litter():
-    return {
-        p
-        for top in ("/dev/shm", "/tmp")
-        for p in Path(top).glob("nictune-*")
-        if "-test-" not in p.name
-    }
+    """So run no other nictune meanwhile."""
+    tops = {"/dev/shm", "/tmp", os.environ.get("TMPDIR", "/tmp")}
+    return {path for top in tops for path in Path(top).glob("nictune-*")}
 
 
 class Watch:
@@ -55,8 +52,8 @@ class Watch:
         self.arguments = ["tune", testbed, "--quick", "--out", out]
         self.lines, self.finished = {}, []
 
-    def start(self, **options):
-        return start("nictune", *self.arguments, **options)
+    def start(self):
+        return start("nictune", *self.arguments)
 
     def check_journals(self):
         for path in {*self.out.glob("journal/*/*/client/*.jsonl"), *self.lines}:
@@ -152,11 +149,12 @@ def fill(disk):
             ballast.write(bytes(2**16))
 
 
-def test_a_full_disk_is_named_and_loses_nothing(small_disk, cache):
+def test_a_full_disk_is_named_and_loses_nothing(small_disk, cache, monkeypatch):
     (small_disk / "tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(small_disk / "tmp"))
     watch, rng, failures = Watch(small_disk / "run", cache), random.Random(3), 0
     while not watch.finished:
-        tune = watch.start(env=os.environ | {"TMPDIR": str(small_disk / "tmp")})
+        tune = watch.start()
         time.sleep(rng.uniform(0, 4 + 2 * failures))
         fill(small_disk)
         output = watch.await_end(tune)

@@ -4,7 +4,7 @@ import subprocess
 from dataclasses import replace
 
 import pytest
-from nodes import TESTBED, run_tasks
+from nodes import TESTBED, program, run_tasks
 
 from nictune.harness.apps.catalog import make_app
 from nictune.harness.apps.flow import Generated
@@ -12,7 +12,7 @@ from nictune.harness.apps.options import Options, Scheduler
 from nictune.harness.paths import ROOT
 from nictune.harness.sweeps.plan import Plan
 from nictune.harness.tenants.file import parse_tenancy
-from nictune.harness.tenants.task import tenants_task
+from nictune.harness.tenants.task import results_of, tenants_task
 from nictune.harness.testbeds.servers import with_servers
 from nictune.harness.workloads import KV_PEAK
 
@@ -28,6 +28,10 @@ def run(name, options, testbed=TESTBED, **more):
     (outcome,) = run_tasks(app.name, [task], build="threads", testbed=testbed, files=app.files())
     assert not outcome.missing
     return outcome.metrics
+
+
+def test_the_build_is_instrumented():
+    assert b"__tsan_write8" in program("kv", "threads").read_bytes()
 
 
 @pytest.mark.parametrize("scheduler", Scheduler)
@@ -101,4 +105,6 @@ def test_tenants():
     tenancy = parse_tenancy({"tenants": {"a": {"app": "kv"}, "b": {"app": "kv"}}})
     task = tenants_task(tenancy, TESTBED, 100_000, 300_000) | PATIENT
     (outcome,) = run_tasks("tenants", [task], build="threads")
-    assert outcome.metrics["client"]
+    for found in (results_of(outcome, name) for name in "ab"):
+        assert "failure" not in found
+        assert found["sent"] > 0 == found["wrong"]
