@@ -29,6 +29,7 @@ static const char *const words[] = {
 
 static json_t *take_object(struct input *input, int depth);
 
+/* NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it */
 static json_t *take_value(struct input *input, int depth)
 {
 	unsigned kind = (unsigned)take_number(input, 1) % 8;
@@ -49,6 +50,7 @@ static json_t *take_value(struct input *input, int depth)
 			 : take_object(input, depth + 1);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion) */
 static json_t *take_object(struct input *input, int depth)
 {
 	json_t *object = json_object();
