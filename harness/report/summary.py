@@ -137,7 +137,7 @@ def _doubts(report: Content) -> Iterator[str]:
 
 
 def _certainty(report: Content) -> Iterator[str]:
-    yield f"The figures are {report.models.source.replace('+', ' and ')}."
+    yield f"Source: {report.models.source.replace('+', ' and ')}."
     if found := report.verified:
         pairs = min(check.pairs for check in found.checks)
         yield (
