@@ -21,9 +21,11 @@ from nictune.harness.pool.folder import PoolFolder
 from nictune.harness.pool.operations import bring_up, submit
 from nictune.harness.scratch import scratch_folder
 from nictune.harness.testbeds.choice import choose_each
+from nictune.models.stats import paired_ratio
 
 APP = "flow-monitor"
-PEAK_S, SAMPLE_S, SETTLING_SHARE = 15, 2, 0.1
+PEAK_S, STEP_S, SAMPLE_S, SETTLING_SHARE = 40, 3, 2, 0.1
+PAIRS = 8
 
 Processes = Callable[[], list[psutil.Process]]
 
@@ -65,19 +67,40 @@ def run_kv(**options: Any) -> dict[str, Any]:
     return dict(found["metrics"]) if found else {}
 
 
+def saturating_rate() -> int:
+    """The first that it cannot keep up with. The closed loop has too few in flight to find that."""
+    rate = int(1e6 * run_kv(seconds=STEP_S)["client"]["mops"])
+    while 1e6 * run_kv(seconds=STEP_S, rate=rate)["client"]["mops"] > 0.95 * rate:
+        rate = int(1.25 * rate)
+    return rate
+
+
 def overload_kv(seconds: float) -> None:
     print("kv")
-    peaks = [run_kv(seconds=PEAK_S)["client"]["mops"]]
+    enough = saturating_rate()
+    peaks = [run_kv(seconds=PEAK_S, rate=enough)["client"]["mops"]]
     rate = int(2e6 * peaks[0])
     with watching_memory(
         lambda: [one for one in psutil.Process().children(True) if one.name() == "nictune-kv"]
     ):
         found = run_kv(seconds=seconds, rate=rate)
-    peaks.append(run_kv(seconds=PEAK_S)["client"]["mops"])
+    peaks.append(run_kv(seconds=PEAK_S, rate=enough)["client"]["mops"])
     compare(peaks, found["client"]["mops"], "Mop/s")
+    print(f"  offered: {enough / 1e6:.3g} Mop/s for the peaks, and {rate / 1e6:.3g} between")
     lost, answered = found["client"]["lost"], 1e6 * found["client"]["mops"] * seconds
     print(f"  {lost:.4g} lost, of which the soc dropped {found['soc']['dropped']:.0f}")
     print(f"  answered and lost are {(lost + answered) / (rate * seconds):.2%} of those offered")
+    compare_in_pairs(enough, rate)
+
+
+def compare_in_pairs(enough: int, rate: int) -> None:
+    """Unlike the long run, these do not depend on how the computer's speed drifts."""
+    mops: dict[int, list[float]] = {rate: [], enough: []}
+    for pair in range(PAIRS):
+        for offered in [*mops][:: (-1) ** pair]:
+            mops[offered].append(run_kv(seconds=STEP_S, rate=offered)["client"]["mops"])
+    ratio = paired_ratio(mops[rate], mops[enough], 0.95)
+    print(f"  in {PAIRS} short pairs: {ratio.value:.1%} ({ratio.low:.1%} to {ratio.high:.1%})")
 
 
 def force_rate(pool: PoolFolder, gbps: float) -> None:

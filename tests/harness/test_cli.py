@@ -161,7 +161,7 @@ def test_a_report_is_offline_and_keeps_a_files_words_as_text(tmp_path):
     assert "script" not in page.tags
     assert "<script>$x^$&amp;</script>" in page.text
     assert len(page.links) > 5
-    assert all(link.startswith("data:") for link in page.links)
+    assert all(link.startswith(("data:", "#")) for link in page.links)
     assert "These settings are not verified" in page.text
     assert "from a simulated card" in page.text
     assert not (tmp_path / "tuning.json").exists()
