@@ -12,8 +12,9 @@ packages="gcc g++ libc6-dev meson ninja-build pkg-config python3 python3-venv ca
 pkg-config --exists libhs 2>/dev/null || packages="$packages libvectorscan-dev"
 groups="--no-dev --inexact"
 if [ "${1:-}" = --dev ]; then
+    # llvm has the symbolizer, without which ThreadSanitizer cannot match its suppressions.
     packages="$packages clang clang-format clang-tidy git libclang-rt-dev libcmocka-dev
-        libmemcached-tools lld shellcheck tshark wrk"
+        libmemcached-tools lld llvm shellcheck tshark wrk"
     # Unlike the cross compiler without a version, this one does not displace gcc-multilib.
     [ "$(uname -m)" = aarch64 ] || packages="$packages gcc-12-aarch64-linux-gnu qemu-user"
     groups=
