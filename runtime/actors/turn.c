@@ -82,6 +82,9 @@ static struct context *begin(struct worker *worker, struct actor *actor)
 	worker->held = actor;
 	worker->holds_claim = true;
 	context->worker = worker;
+	/* A ticket may outlive a move. A migration sets the clock of one that comes, unclaimed. */
+	if (atomic_load(&actor->place) != HERE)
+		return NULL;
 	set_clock(context, worker->now_ns);
 	return context;
 }
