@@ -216,6 +216,32 @@ static bool arrivals_are_over(const struct nt_load *load)
 	       (!load->conf.rate_per_s || load->next_due_ns >= (double)load->window_end_ns);
 }
 
+/*
+ * Loses the next arrival, and with it, at their mean spacing, those that are as overdue. Drawing
+ * each would take time from an overloaded server that shares this CPU.
+ */
+static void lose_overdue(struct nt_load *load, uint64_t now_ns, double mean_gap_ns)
+{
+	uint64_t due_ns = (uint64_t)load->next_due_ns, timeout_ns = load->conf.timeout_ns;
+	uint64_t edge_ns =
+		due_ns < load->window_start_ns ? load->window_start_ns : load->window_end_ns;
+	uint64_t until_ns =
+		due_ns < edge_ns ? NT_MIN(edge_ns, now_ns - timeout_ns) : now_ns - timeout_ns;
+	/* Their ages differ by less than the histogram tells apart. */
+	uint64_t span_ns =
+		NT_MIN(until_ns - due_ns - 1, timeout_ns >> (NT_HIST_PRECISION_BITS + 1));
+	uint64_t further = (uint64_t)((double)span_ns / mean_gap_ns);
+	double further_ns = (double)further * mean_gap_ns;
+
+	if (in_window(load, due_ns)) {
+		nt_hist_add_many(&load->result.latency,
+				 now_ns - due_ns - (uint64_t)(further_ns / 2), further + 1);
+		load->issued_in_window += further + 1;
+		load->result.lost += further + 1;
+	}
+	load->next_due_ns += further_ns;
+}
+
 /* An arrival that finds no slot for a whole timeout is lost, which keeps the backlog finite. */
 static void admit_arrivals(struct nt_load *load, uint64_t now_ns)
 {
@@ -228,15 +254,12 @@ static void admit_arrivals(struct nt_load *load, uint64_t now_ns)
 	     i++) {
 		uint64_t due_ns = (uint64_t)load->next_due_ns;
 
-		if (load->free_count && load->waiting_count < load->conf.batch) {
+		if (load->free_count && load->waiting_count < load->conf.batch)
 			admit(load, due_ns);
-		} else if (now_ns - due_ns <= load->conf.timeout_ns) {
+		else if (now_ns - due_ns > load->conf.timeout_ns)
+			lose_overdue(load, now_ns, mean_gap_ns);
+		else
 			break;
-		} else if (in_window(load, due_ns)) {
-			nt_hist_add(&load->result.latency, now_ns - due_ns);
-			load->issued_in_window++;
-			load->result.lost++;
-		}
 		load->next_due_ns += load->conf.peak_percent
 					     ? mean_gap_ns
 					     : -mean_gap_ns * log(nt_rng_unit(&load->rng));

@@ -178,6 +178,23 @@ static void an_overloaded_open_loop_ends_and_counts_its_losses(void **state)
 	assert_in_range(result.latency.count - result.lost, 45, 60);
 }
 
+/* Many are overdue at each step, and the window's edges fall among them. */
+static void every_arrival_of_an_overload_is_answered_or_lost(void **state)
+{
+	for (uint64_t seed = 0; seed < 8; seed++) {
+		struct server server = {.service_ns = 2 * NT_US};
+		uint64_t rate = NT_LOAD_MAX_RATE_PER_S >> seed % 4, timeout_ns = (1 + seed) * NT_MS;
+		struct nt_load_conf conf = {8,		4,	    rate,	   10 * NT_MS,
+					    50 * NT_MS, timeout_ns, .lossy = true, .seed = seed};
+
+		assert_int_equal(run_load(&server, conf), NT_DONE);
+		assert_in_range(result.latency.count, rate / 20 * 99 / 100, rate / 20 * 101 / 100);
+		assert_in_range(result.latency.count - result.lost, 24900, 25100);
+		assert_in_range(nt_hist_mean_ns(&result.latency), timeout_ns,
+				timeout_ns + 5 * NT_US);
+	}
+}
+
 static void a_lost_request_fails_the_run_unless_it_is_lossy(void **state)
 {
 	struct server server = {.service_ns = 10 * NT_US, .drop_every = 100};
@@ -267,6 +284,7 @@ int main(void)
 		TEST(a_slow_start_stays_in_the_warm_up),
 		TEST(an_open_loop_charges_a_stall_to_all_that_were_due),
 		TEST(an_overloaded_open_loop_ends_and_counts_its_losses),
+		TEST(every_arrival_of_an_overload_is_answered_or_lost),
 		TEST(a_lost_request_fails_the_run_unless_it_is_lossy),
 		TEST(losses_do_not_starve_a_loop_whose_answers_keep_their_order),
 		TEST(a_server_that_answers_at_once_still_gets_every_slot),

@@ -16,16 +16,21 @@ struct nt_hist {
 	uint64_t buckets[NT_HIST_BUCKETS];
 };
 
-static inline void nt_hist_add(struct nt_hist *hist, uint64_t value_ns)
+static inline void nt_hist_add_many(struct nt_hist *hist, uint64_t value_ns, uint64_t count)
 {
 	uint64_t value = NT_MIN(value_ns, (UINT64_C(1) << NT_HIST_RANGE_BITS) - 1);
 	unsigned top_bit = 63 - __builtin_clzll(value | UINT64_C(1) << NT_HIST_PRECISION_BITS);
 	uint64_t shift = top_bit - NT_HIST_PRECISION_BITS;
 
-	hist->buckets[(shift << NT_HIST_PRECISION_BITS) + (value >> shift)]++;
-	hist->count++;
-	hist->sum_ns += value_ns;
+	hist->buckets[(shift << NT_HIST_PRECISION_BITS) + (value >> shift)] += count;
+	hist->count += count;
+	hist->sum_ns += count * value_ns;
 	hist->max_ns = NT_MAX(hist->max_ns, value_ns);
+}
+
+static inline void nt_hist_add(struct nt_hist *hist, uint64_t value_ns)
+{
+	nt_hist_add_many(hist, value_ns, 1);
 }
 
 void nt_hist_merge(struct nt_hist *into, const struct nt_hist *from);
