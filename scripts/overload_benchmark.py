@@ -1,31 +1,37 @@
 """`kv` and a pool at twice their capacity: python scripts/overload_benchmark.py [SECONDS].
 
-Each takes ten minutes by default. Leave the computer idle.
+Each works for ten minutes by default. Leave the computer idle.
 """
 
+import itertools
+import os
+import signal
 import statistics
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import psutil
 
-from nictune.harness.apps.catalog import make_app
+from nictune.harness.apps.app import OPEN_DEPTH
+from nictune.harness.apps.kv import Kv
 from nictune.harness.apps.options import Options
 from nictune.harness.apps.run import Request, run_app
+from nictune.harness.jobs import Task
 from nictune.harness.pool.client import ask
 from nictune.harness.pool.folder import PoolFolder
 from nictune.harness.pool.operations import bring_up, submit
 from nictune.harness.scratch import scratch_folder
+from nictune.harness.testbed import Testbed
 from nictune.harness.testbeds.choice import choose_each
-from nictune.models.stats import paired_ratio
 
-APP = "flow-monitor"
+APP, KV_PROGRAM = "flow-monitor", "nictune-kv"
 PEAK_S, STEP_S, SAMPLE_S, SETTLING_SHARE = 40, 3, 2, 0.1
-PAIRS = 8
+FIRST_PEAKS, PEAKS, TURN_S, WARMUP_US = 5, 20, 0.1, 500_000
 
 Processes = Callable[[], list[psutil.Process]]
 
@@ -37,6 +43,17 @@ def resident_mib(processes: Processes) -> float:
 
 
 @contextmanager
+def in_background(work: Callable[[], None], is_over: threading.Event) -> Iterator[None]:
+    thread = threading.Thread(target=work)
+    thread.start()
+    try:
+        yield
+    finally:
+        is_over.set()
+        thread.join()
+
+
+@contextmanager
 def watching_memory(processes: Processes) -> Iterator[None]:
     samples_mib: list[float] = []
 
@@ -44,63 +61,75 @@ def watching_memory(processes: Processes) -> Iterator[None]:
         while not is_over.wait(SAMPLE_S):
             samples_mib.append(resident_mib(processes))
 
-    is_over, thread = threading.Event(), threading.Thread(target=watch)
-    thread.start()
-    try:
+    with in_background(watch, is_over := threading.Event()):
         yield
-    finally:
-        is_over.set()
-        thread.join()
     running = [one for one in samples_mib if one]
     settled = running[int(SETTLING_SHARE * len(running)) : -1]
     print(f"  memory: {settled[0]:.1f} MiB after the first tenth, and at most {max(settled):.1f}")
 
 
-def compare(peaks: list[float], overloaded: float, unit: str) -> None:
-    peak = statistics.mean(peaks)
-    print(f"  peak before and after: {peaks[0]:.3g} and {peaks[1]:.3g} {unit}")
-    print(f"  overloaded: {overloaded:.3g} {unit}, {overloaded / peak:.1%} of their mean")
+class BrieflyWarmedKv(Kv):
+    """Its closed loop has as many in flight as the open one, and is timed almost throughout."""
+
+    def task(self, testbed: Testbed) -> Task:
+        return {**super().task(testbed), "depth": OPEN_DEPTH, "warmup_us": WARMUP_US}
 
 
-def run_kv(**options: Any) -> dict[str, Any]:
-    found = run_app(make_app("kv", Options(**options)), choose_each("local", None), Request())
+def run_kv(seconds: float, rate: int | None = None) -> dict[str, Any]:
+    app = BrieflyWarmedKv(Options(seconds=seconds, rate=rate))
+    found = run_app(app, choose_each("local", None), Request())
     return dict(found["metrics"]) if found else {}
 
 
-def saturating_rate() -> int:
-    """The first that it cannot keep up with. The closed loop has too few in flight to find that."""
-    rate = int(1e6 * run_kv(seconds=STEP_S)["client"]["mops"])
-    while 1e6 * run_kv(seconds=STEP_S, rate=rate)["client"]["mops"] > 0.95 * rate:
-        rate = int(1.25 * rate)
-    return rate
+def signal_all(root: psutil.Process, number: int) -> None:
+    """A guard fails a program that it sees stopped, so parents stop first and go on last."""
+    tree = [root, *root.children(True)]
+    for one in tree if number == signal.SIGSTOP else reversed(tree):
+        with suppress(psutil.NoSuchProcess):
+            one.send_signal(number)
+
+
+@contextmanager
+def taking_turns(roots: list[psutil.Process]) -> Iterator[None]:
+    """One tree of processes runs at a time, so each meets the same drift in the CPUs' speed."""
+
+    def alternate() -> None:
+        for root in itertools.cycle(roots):
+            signal_all(root, signal.SIGCONT)
+            if is_over.wait(TURN_S):
+                return
+            signal_all(root, signal.SIGSTOP)
+
+    try:
+        with in_background(alternate, is_over := threading.Event()):
+            yield
+    finally:
+        for root in roots:
+            signal_all(root, signal.SIGCONT)
 
 
 def overload_kv(seconds: float) -> None:
-    print("kv")
-    enough = saturating_rate()
-    peaks = [run_kv(seconds=PEAK_S, rate=enough)["client"]["mops"]]
-    rate = int(2e6 * peaks[0])
-    with watching_memory(
-        lambda: [one for one in psutil.Process().children(True) if one.name() == "nictune-kv"]
-    ):
-        found = run_kv(seconds=seconds, rate=rate)
-    peaks.append(run_kv(seconds=PEAK_S, rate=enough)["client"]["mops"])
-    compare(peaks, found["client"]["mops"], "Mop/s")
-    print(f"  offered: {enough / 1e6:.3g} Mop/s for the peaks, and {rate / 1e6:.3g} between")
-    lost, answered = found["client"]["lost"], 1e6 * found["client"]["mops"] * seconds
+    """Fresh runs give the peak, so that a slowdown with age would not cancel out."""
+    print("kv, with the CPUs for half of twice as long")
+    seconds *= 2
+    # Twice the best rate that it could have in its turns.
+    rate = int(1e6 * max(run_kv(STEP_S)["client"]["mops"] for _ in range(FIRST_PEAKS)))
+    with ProcessPoolExecutor(1) as ours, ProcessPoolExecutor(1) as other:
+        roots = [psutil.Process(one.submit(os.getpid).result()) for one in (ours, other)]
+        overloaded, peaks = ours.submit(run_kv, seconds, rate), []
+        with (
+            taking_turns(roots),
+            watching_memory(lambda: [p for p in roots[0].children(True) if p.name() == KV_PROGRAM]),
+        ):
+            while not overloaded.done():
+                peaks.append(other.submit(run_kv, seconds / PEAKS).result()["client"]["mops"])
+        found = overloaded.result()
+    peak, mops, lost = statistics.mean(peaks), found["client"]["mops"], found["client"]["lost"]
+    print(f"  peak: {peak:.3g} Mop/s ({min(peaks):.3g} to {max(peaks):.3g})")
+    print(f"  offered: {rate / 1e6:.3g} Mop/s, {rate / 1e6 / peak:.2f} times that")
+    print(f"  overloaded: {mops:.3g} Mop/s, {mops / peak:.1%} of the peak")
     print(f"  {lost:.4g} lost, of which the soc dropped {found['soc']['dropped']:.0f}")
-    print(f"  answered and lost are {(lost + answered) / (rate * seconds):.2%} of those offered")
-    compare_in_pairs(enough, rate)
-
-
-def compare_in_pairs(enough: int, rate: int) -> None:
-    """Unlike the long run, these do not depend on how the computer's speed drifts."""
-    mops: dict[int, list[float]] = {rate: [], enough: []}
-    for pair in range(PAIRS):
-        for offered in [*mops][:: (-1) ** pair]:
-            mops[offered].append(run_kv(seconds=STEP_S, rate=offered)["client"]["mops"])
-    ratio = paired_ratio(mops[rate], mops[enough], 0.95)
-    print(f"  in {PAIRS} short pairs: {ratio.value:.1%} ({ratio.low:.1%} to {ratio.high:.1%})")
+    print(f"  answered and lost are {(lost / seconds + 1e6 * mops) / rate:.2%} of those offered")
 
 
 def force_rate(pool: PoolFolder, gbps: float) -> None:
@@ -144,7 +173,10 @@ def overload_pool(pool: PoolFolder, seconds: float) -> None:
     with watching_memory(lambda: pool_processes(pool)):
         found = rates_gbps(pool, seconds)
     force_rate(pool, 0)
-    compare([*peaks, rates_gbps(pool, PEAK_S)["frame_bytes"]], found["frame_bytes"], "Gbit/s")
+    peaks.append(rates_gbps(pool, PEAK_S)["frame_bytes"])
+    gbps = found["frame_bytes"]
+    print(f"  peak before and after: {peaks[0]:.3g} and {peaks[1]:.3g} Gbit/s")
+    print(f"  overloaded: {gbps:.3g} Gbit/s, {gbps / statistics.mean(peaks):.1%} of their mean")
     print(f"  carried and unsent are {sum(found.values()) / (2 * peaks[0]):.2%} of the offer")
     print(f"  {ask(pool, 'status')['apps'][0]['counts']}")
 
