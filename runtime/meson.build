@@ -173,6 +173,7 @@ runtime_library = static_library(
     'util/base.c',
     'util/log.c',
     'util/payload.c',
+    'util/series.c',
     'util/udp.c',
   ),
   doca_sources,
@@ -219,7 +220,7 @@ kv_library = static_library(
   install: true,
 )
 install_headers(
-  files('apps/kv/kv.h', 'apps/kv/protocol.h', 'apps/kv/table.h'),
+  files('apps/kv/digits.h', 'apps/kv/kv.h', 'apps/kv/protocol.h', 'apps/kv/table.h'),
   subdir: 'apps/kv',
 )
 replicate_library = static_library(

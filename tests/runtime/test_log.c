@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include <nictune/log.h>
+#include <nictune/series.h>
 
 #include "fabric/sim/simulator.h"
 #include "support.h"
@@ -213,6 +214,24 @@ static void another_owner_and_a_newer_format_are_refused(void **state)
 	assert_false(fabric->error.set);
 }
 
+static void a_series_has_only_the_names_that_it_would_write(void **state)
+{
+	const struct nt_series series = {"part.", 3};
+	const char *names[] = {"part.1000", "part.007",	 "part.020",
+			       "part.000",  "part.2",	 "part.0003",
+			       "part.+04",  "part.-01",	 "part.005.bak",
+			       "part.",	    "other.006", "part.99999999999999999999"};
+	uint64_t first, last;
+
+	assert_int_equal(nt_series_span(&series, disk, &first, &last), 0);
+	assert_true(!first && !last);
+	for (size_t i = 0; i < NT_COUNT(names); i++)
+		disk->close_file(disk, disk->open_file(disk, names[i], true));
+	assert_int_equal(nt_series_span(&series, disk, &first, &last), 0);
+	assert_int_equal(first, 7);
+	assert_int_equal(last, 1000);
+}
+
 static void a_folder_has_one_user_at_a_time(void **state)
 {
 	struct nt_disk *second;
@@ -300,6 +319,7 @@ int main(int argc, char **argv)
 		TEST(damage_to_what_was_synced_is_named_and_left_alone),
 		TEST(every_byte_of_the_header_is_checked),
 		TEST(another_owner_and_a_newer_format_are_refused),
+		TEST(a_series_has_only_the_names_that_it_would_write),
 		TEST(a_folder_has_one_user_at_a_time),
 		TEST(a_crash_loses_and_garbles_only_what_was_not_synced),
 		TEST(a_power_failure_leaves_the_old_log_or_the_new),

@@ -1,18 +1,14 @@
 /* The answers, as text. */
+#include "../kv/digits.h"
 #include "analytics.h"
 
 #define BYTE_INSTRUCTIONS 8
 
-/* After a space. snprintf() would cost more than counting a small request. */
+/* After a space. */
 static uint8_t *write_number(uint8_t *to, uint64_t number)
 {
-	uint8_t digits[20], *end = digits + sizeof(digits), *first = end;
-
-	do
-		*--first = (uint8_t)('0' + number % 10);
-	while (number /= 10);
 	*to = ' ';
-	return mempcpy(to + 1, first, (size_t)(end - first));
+	return to + 1 + kv_format_number((char *)to + 1, number);
 }
 
 static uint32_t finish(struct nt_fabric *fabric, const uint8_t *start, const uint8_t *end)

@@ -92,18 +92,6 @@ bool kv_parse_number(const char *text, size_t len, uint64_t *out)
 	return len > 0;
 }
 
-size_t kv_format_number(char *text, uint64_t number)
-{
-	char digits[KV_MAX_DIGITS];
-	size_t first = sizeof(digits);
-
-	do
-		digits[--first] = (char)('0' + number % 10);
-	while (number /= 10);
-	memcpy(text, digits + first, sizeof(digits) - first);
-	return sizeof(digits) - first;
-}
-
 static bool is_blank(char c)
 {
 	return c == ' ' || c == '\r';

@@ -2,9 +2,8 @@
 #ifndef NICTUNE_KV_PROTOCOL_H
 #define NICTUNE_KV_PROTOCOL_H
 
+#include "digits.h"
 #include "kv.h"
-
-#define KV_MAX_DIGITS 20
 
 /* Each UDP datagram starts with this, in network byte order. */
 struct kv_udp_header {
@@ -34,9 +33,6 @@ size_t kv_parse_command(const char *text, size_t len, bool full, struct kv_comma
 long kv_parse_key(const char *text, size_t len, struct kv_command *command);
 
 bool kv_parse_number(const char *text, size_t len, uint64_t *out);
-
-/* Writes at most KV_MAX_DIGITS, and returns how many. */
-size_t kv_format_number(char *text, uint64_t number);
 
 /* The whole line of a status, or "" for those that have none. */
 const char *kv_status_line(enum kv_status status);

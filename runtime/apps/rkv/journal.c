@@ -3,17 +3,15 @@
  * One is removed when the tables hold all of its entries. An empty record says that another
  * follows.
  */
-#include <stdio.h>
-#include <stdlib.h>
-
 #include <nictune/log.h>
+#include <nictune/series.h>
 
 #include "rkv.h"
 #include "sstable.h"
 
-#define PREFIX "log-"
 #define MAX_SEGMENTS 256
 
+static const struct nt_series segments = {.prefix = "log-"};
 static const struct nt_log_kind kind = {"rkv.log", RKV_FORMAT};
 
 struct journal {
@@ -26,12 +24,6 @@ struct journal {
 	uint64_t writes;
 	struct nt_log log;
 };
-
-static const char *name_of(uint64_t segment, char name[NT_DISK_NAME_BYTES])
-{
-	snprintf(name, NT_DISK_NAME_BYTES, PREFIX "%llu", (unsigned long long)segment);
-	return name;
-}
 
 /* Takes a whole record from the front, or gives NULL. */
 static const struct rkv_vote *take_record(struct rkv_span *span, uint64_t *last_slot)
@@ -54,7 +46,8 @@ static int begin_segment(struct journal *journal)
 	int err = next ? nt_log_sync(log) : -ENOMEM;
 
 	if (!err)
-		err = nt_log_create(next, journal->disk, name_of(journal->last + 1, name), &kind);
+		err = nt_log_create(next, journal->disk,
+				    nt_series_name(&segments, journal->last + 1, name), &kind);
 	if (!err) {
 		err = nt_log_append(log, NULL, 0, NULL, 0);
 		err = err ? err : nt_log_sync(log);
@@ -76,7 +69,8 @@ static int remove_stored(struct journal *journal, uint64_t stored_slot)
 	       journal->last_slots[journal->first % MAX_SEGMENTS] <= stored_slot) {
 		err = nt_log_sync(&journal->log);
 		if (!err)
-			err = journal->disk->remove(journal->disk, name_of(journal->first++, name));
+			err = journal->disk->remove(
+				journal->disk, nt_series_name(&segments, journal->first++, name));
 		if (!err)
 			err = journal->disk->sync_names(journal->disk);
 	}
@@ -147,21 +141,6 @@ static int on_message(struct nt_actor *self, const struct nt_message *message)
 	return err;
 }
 
-static int note_segment(void *arg, const char *name)
-{
-	struct journal *journal = arg;
-	char own_name[NT_DISK_NAME_BYTES];
-	uint64_t segment = strncmp(name, PREFIX, strlen(PREFIX))
-				   ? 0
-				   : strtoull(name + strlen(PREFIX), NULL, 10);
-
-	if (segment && strcmp(name, name_of(segment, own_name)) == 0) {
-		journal->first = journal->first ? NT_MIN(journal->first, segment) : segment;
-		journal->last = NT_MAX(journal->last, segment);
-	}
-	return 0;
-}
-
 static int recover_record(void *arg, const void *data, uint32_t len)
 {
 	struct journal *journal = arg;
@@ -196,8 +175,8 @@ static int recover(struct journal *journal)
 		nt_log_close(&journal->log);
 		journal->last = segment;
 		journal->is_sealed = false;
-		err = nt_log_open(&journal->log, disk, name_of(segment, name), &kind,
-				  recover_record, journal);
+		err = nt_log_open(&journal->log, disk, nt_series_name(&segments, segment, name),
+				  &kind, recover_record, journal);
 	}
 	if (err == -ENOENT)
 		return nt_fail(&disk->fabric->error, -EBADMSG, "%s/%s is missing", disk->path,
@@ -216,19 +195,21 @@ static void release(void *arg)
 static int init(struct nt_actor *self, struct nt_run *run)
 {
 	struct journal *journal = self->state;
+	char name[NT_DISK_NAME_BYTES];
 	int err = rkv_open_disk(self, run, "log", &journal->disk);
 
 	journal->opened = rkv_conf_of(self)->opened[rkv_shard_of(self)];
 	if (!err)
 		err = nt_run_defer(run, release, journal);
 	if (!err)
-		err = journal->disk->list(journal->disk, note_segment, journal);
+		err = nt_series_span(&segments, journal->disk, &journal->first, &journal->last);
 	if (err || journal->first)
 		return err ? err : recover(journal);
 	if (journal->opened.slot)
 		return nt_fail(run->error, -EBADMSG, "%s has lost its files", journal->disk->path);
 	journal->first = journal->last = 1;
-	return nt_log_create(&journal->log, journal->disk, PREFIX "1", &kind);
+	return nt_log_create(&journal->log, journal->disk, nt_series_name(&segments, 1, name),
+			     &kind);
 }
 
 static int report(struct nt_actor *self, struct nt_run *run)

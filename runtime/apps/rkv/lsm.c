@@ -108,7 +108,7 @@ int rkv_output_abandon(struct rkv_lsm *lsm, struct rkv_output *output)
 	struct nt_disk *disk = output->writer.disk;
 	char name[NT_DISK_NAME_BYTES];
 
-	rkv_table_name(output->writer.number, name);
+	nt_series_name(&rkv_table_files, output->writer.number, name);
 	rkv_writer_close(&output->writer);
 	return remove_tables(lsm->conf.disk, &output->done, disk ? disk->remove(disk, name) : 0);
 }

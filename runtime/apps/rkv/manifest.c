@@ -146,12 +146,9 @@ static int is_table(void *unused, const char *name)
 static int remove_if_unlisted(void *arg, const char *name)
 {
 	struct rkv_lsm *lsm = arg;
-	char own_name[NT_DISK_NAME_BYTES];
-	uint64_t number =
-		is_table(NULL, name) ? strtoull(name + strlen(RKV_TABLE_PREFIX), NULL, 10) : 0;
+	uint64_t number;
 
-	rkv_table_name(number, own_name);
-	if (strcmp(name, own_name) != 0 || has_table(lsm, number))
+	if (!nt_series_parse(&rkv_table_files, name, &number) || has_table(lsm, number))
 		return 0;
 	return lsm->conf.disk->remove(lsm->conf.disk, name);
 }

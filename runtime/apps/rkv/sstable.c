@@ -1,5 +1,4 @@
 /* Reading SSTables. */
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "sstable.h"
@@ -49,16 +48,13 @@ int rkv_check_header(struct nt_disk *disk, const char *name, const struct rkv_fi
 	return 0;
 }
 
-void rkv_table_name(uint64_t number, char name[NT_DISK_NAME_BYTES])
-{
-	snprintf(name, NT_DISK_NAME_BYTES, RKV_TABLE_PREFIX "%llu", (unsigned long long)number);
-}
+const struct nt_series rkv_table_files = {.prefix = RKV_TABLE_PREFIX};
 
 static int damaged(struct nt_disk *disk, uint64_t number, uint64_t offset)
 {
 	char name[NT_DISK_NAME_BYTES];
 
-	rkv_table_name(number, name);
+	nt_series_name(&rkv_table_files, number, name);
 	return nt_fail(&disk->fabric->error, -EBADMSG, "%s/%s is damaged at or after byte %llu",
 		       disk->path, name, (unsigned long long)offset);
 }
@@ -133,7 +129,7 @@ int rkv_table_open(struct nt_disk *disk, uint64_t number, struct rkv_table **out
 {
 	char name[NT_DISK_NAME_BYTES];
 
-	rkv_table_name(number, name);
+	nt_series_name(&rkv_table_files, number, name);
 
 	int file = disk->open_file(disk, name, false);
 	int err = file < 0 ? file : load(disk, file, number, name, out);
@@ -156,7 +152,7 @@ int rkv_table_remove(struct nt_disk *disk, struct rkv_table *table)
 {
 	char name[NT_DISK_NAME_BYTES];
 
-	rkv_table_name(table->number, name);
+	nt_series_name(&rkv_table_files, table->number, name);
 	rkv_table_close(disk, table);
 	return disk->remove(disk, name);
 }

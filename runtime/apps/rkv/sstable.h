@@ -6,7 +6,7 @@
 #ifndef NICTUNE_RKV_SSTABLE_H
 #define NICTUNE_RKV_SSTABLE_H
 
-#include <nictune/disk.h>
+#include <nictune/series.h>
 #include <nictune/work.h>
 
 #include "item.h"
@@ -54,7 +54,8 @@ void rkv_buffer_free(struct rkv_buffer *buffer);
 int rkv_check_header(struct nt_disk *disk, const char *name, const struct rkv_file_header *header,
 		     const char *owner);
 
-void rkv_table_name(uint64_t number, char name[NT_DISK_NAME_BYTES]);
+extern const struct nt_series rkv_table_files;
+
 size_t rkv_summary_bytes(const struct rkv_table_header *header);
 uint64_t rkv_table_checksum(const struct rkv_table *table);
 

@@ -11,7 +11,7 @@ int rkv_writer_open(struct rkv_writer *writer, struct nt_disk *disk, uint64_t nu
 {
 	char name[NT_DISK_NAME_BYTES];
 
-	rkv_table_name(number, name);
+	nt_series_name(&rkv_table_files, number, name);
 
 	int file = disk->open_file(disk, name, true);
 

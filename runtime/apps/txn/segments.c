@@ -1,16 +1,10 @@
 #include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
+
+#include <nictune/series.h>
 
 #include "segments.h"
 
-#define PREFIX "log."
-
-static const char *name_of(uint64_t number, char name[NT_DISK_NAME_BYTES])
-{
-	snprintf(name, NT_DISK_NAME_BYTES, PREFIX "%08" PRIu64, number);
-	return name;
-}
+static const struct nt_series files = {"log.", 8};
 
 static int begin_next(struct txn_segments *segments)
 {
@@ -21,7 +15,7 @@ static int begin_next(struct txn_segments *segments)
 				  &head);
 
 	if (!err)
-		err = nt_log_rename(&segments->writer, name_of(head.segment, name));
+		err = nt_log_rename(&segments->writer, nt_series_name(&files, head.segment, name));
 	segments->last += !err;
 	segments->is_last_empty = true;
 	return err;
@@ -46,8 +40,8 @@ static int read_file(struct txn_segments *segments, uint64_t number, struct txn_
 	reading->conf = segments->conf;
 	reading->may_lack_seal = number == segments->last;
 
-	int err = txn_file_read(&segments->reader, segments->disk, name_of(number, name),
-				&txn_segment_kind, reading);
+	int err = txn_file_read(&segments->reader, segments->disk,
+				nt_series_name(&files, number, name), &txn_segment_kind, reading);
 
 	if (err)
 		return err == -ENOENT ? txn_file_refuse(segments->disk, name, "is missing") : err;
@@ -78,22 +72,9 @@ int txn_segments_drop_before(struct txn_segments *segments, uint64_t number)
 	int err = 0;
 
 	while (!err && segments->first < number)
-		err = segments->disk->remove(segments->disk, name_of(segments->first++, name));
+		err = segments->disk->remove(segments->disk,
+					     nt_series_name(&files, segments->first++, name));
 	return err;
-}
-
-static int note_file(void *arg, const char *name)
-{
-	struct txn_segments *segments = arg;
-	bool has_prefix = strncmp(name, PREFIX, strlen(PREFIX)) == 0;
-	uint64_t number = has_prefix ? strtoull(name + strlen(PREFIX), NULL, 10) : 0;
-	char own_name[NT_DISK_NAME_BYTES];
-
-	if (number && strcmp(name, name_of(number, own_name)) == 0) {
-		segments->first = segments->last ? NT_MIN(segments->first, number) : number;
-		segments->last = NT_MAX(segments->last, number);
-	}
-	return 0;
 }
 
 int txn_segments_open(struct txn_segments *segments, const struct txn_conf *conf,
@@ -101,12 +82,13 @@ int txn_segments_open(struct txn_segments *segments, const struct txn_conf *conf
 {
 	segments->conf = conf;
 	segments->disk = disk;
-	segments->first = TXN_FIRST_SEGMENT;
 
-	int err = disk->list(disk, note_file, segments);
+	int err = nt_series_span(&files, disk, &segments->first, &segments->last);
 
-	if (!err && !segments->last)
+	if (!err && !segments->last) {
+		segments->first = TXN_FIRST_SEGMENT;
 		err = nt_entropy(disk->fabric, &segments->identity, sizeof(segments->identity));
+	}
 	for (uint64_t number = segments->first; !err && number <= segments->last; number++) {
 		struct txn_reading reading = {0};
 
