@@ -59,6 +59,10 @@ def check_is_no_file(path: Path) -> None:
         raise InputError(f"{blocker} is a file, so the results cannot go in {path}")
 
 
+def is_tuned(path: Path) -> bool:
+    return all((path / name).exists() for name in (MEASUREMENTS, TUNING))
+
+
 def _last_number(parent: Path) -> int:
     return max((int(p.name) for p in parent.glob("[0-9]*") if p.name.isdecimal()), default=0)
 

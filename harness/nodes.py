@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, IPvAnyAddress, field_validator, model_validator
 
+from nictune.harness.addresses import Mac
 from nictune.harness.testbed import MAX_WORKERS
 
 Role = Literal["client", "host", "soc"]
@@ -33,17 +34,10 @@ class Port(BaseModel):
     address: IPv4Address
     queues: int = Field(1, ge=1, le=MAX_WORKERS)
     rss: bool = True
-    mac: str | None = None
+    mac: Mac | None = None
     peers: tuple[Role, ...] = ("client", "host", "soc")
 
     _pci = field_validator("pci", mode="before")(_full_pci)
-
-    @field_validator("mac", mode="before")
-    @classmethod
-    def _unicast(cls, mac: Any) -> Any:
-        if mac is not None and not re.fullmatch(r"(?i)[\da-f][02468ace](:[\da-f]{2}){5}", str(mac)):
-            raise ValueError('it must be a unicast address in quotes, such as "02:00:00:00:00:01"')
-        return mac
 
     @model_validator(mode="after")
     def _one_device(self) -> Self:

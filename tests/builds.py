@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from nictune.harness.building import run_script
 from nictune.harness.paths import ROOT
-from nictune.harness.sources import pack_sources, run_script
+from nictune.harness.sources import pack_sources
 from nictune.harness.testbeds.local import builds_dir
 
 RUNTIME = ROOT / "build" / "release" / "runtime"

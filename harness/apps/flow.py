@@ -8,6 +8,7 @@ from pathlib import Path
 from nictune.harness.apps.app import LOAD, SCHEDULING, ActorApp
 from nictune.harness.apps.options import Options
 from nictune.harness.apps.own import check_request
+from nictune.harness.building import build_own_app
 from nictune.harness.errors import InputError
 from nictune.harness.flow.compiler import compile_file
 from nictune.harness.flow.emit import FILE_NAME, emit
@@ -16,7 +17,7 @@ from nictune.harness.flow.parts import Device
 from nictune.harness.flow.plan import Plan
 from nictune.harness.jobs import OWN_PROGRAM, Task
 from nictune.harness.scratch import scratch_folder
-from nictune.harness.sources import build_own_app, headers_beside
+from nictune.harness.sources import headers_beside
 from nictune.harness.testbed import MAX_WORKERS, Testbed
 from nictune.harness.testbeds.choice import Choice
 from nictune.harness.testbeds.local import builds_dir

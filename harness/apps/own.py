@@ -7,10 +7,11 @@ from pathlib import Path
 
 from nictune.harness.apps.app import LOAD, SCHEDULING, ActorApp
 from nictune.harness.apps.options import Options
+from nictune.harness.building import build_own_app
 from nictune.harness.errors import InputError
 from nictune.harness.files import read_bytes
 from nictune.harness.jobs import MAX_REQUEST_BYTES, OWN_PROGRAM, Task
-from nictune.harness.sources import build_own_app, headers_beside
+from nictune.harness.sources import headers_beside
 from nictune.harness.testbed import Testbed
 from nictune.harness.testbeds.choice import Choice
 from nictune.harness.testbeds.local import builds_dir

@@ -1,14 +1,13 @@
 """Keeps an app serving. Each server is a launch of its own, and fails and restarts alone."""
 
 import secrets
-import socket
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from nictune.harness.addresses import free_ports
 from nictune.harness.apps.app import App
 from nictune.harness.errors import NictuneError, say
 from nictune.harness.jobs import Job, Task
@@ -41,19 +40,11 @@ class Server:
         return " and ".join(filter(None, map(self.task.get, ("listen", "feed"))))
 
 
-def _free_ports(count: int) -> list[int]:
-    with ExitStack() as held:
-        listeners = [
-            held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [listener.getsockname()[1] for listener in listeners]
-
-
 def _mesh(testbeds: Sequence[Testbed], front: str) -> dict[str, str]:
     if testbeds[0].rdma:
         ports = [int(one.control.rpartition(":")[2]) + MESH_PORT_OFFSET for one in testbeds]
     else:
-        ports = _free_ports(len(testbeds))
+        ports = free_ports(len(testbeds))
     return {
         f"mesh{n}.0": f"{one.member(front).address}:{port}"
         for n, (one, port) in enumerate(zip(testbeds, ports, strict=True))

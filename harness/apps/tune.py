@@ -30,7 +30,7 @@ def _check(app: App, source: Path, out: Path) -> None:
     options = app.options
     if not isinstance(app, ActorApp) or options.serves or options.pcap_in:
         raise InputError("--tune needs an app that the scheduler runs, under its built-in load")
-    if not all((source / name).exists() for name in (folder.MEASUREMENTS, folder.TUNING)):
+    if not folder.is_tuned(source):
         raise InputError(
             f"--tune starts from a tune's folder, and {source} is none; "
             "run `nictune tune` first, or give its tuning.json with --tuning"

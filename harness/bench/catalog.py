@@ -8,10 +8,10 @@ from pathlib import Path
 from nictune.harness.bench import caches, engines, messages, packets, rdma
 from nictune.harness.bench.pairs import Benchmark, interleaved
 from nictune.harness.bench.rig import Rig
+from nictune.harness.building import build_here
 from nictune.harness.errors import InputError, NictuneError
 from nictune.harness.locks import exclusive
 from nictune.harness.scratch import scratch_folder
-from nictune.harness.sources import build_here
 from nictune.harness.testbeds.local import builds_dir, local_testbed
 
 BENCHMARKS = (

@@ -104,7 +104,7 @@ with_options(run, Options)
 
 def sdk() -> None:
     """Build the runtime, and print the folder for PKG_CONFIG_PATH that has nictune.pc."""
-    from nictune.harness.sources import build_here
+    from nictune.harness.building import build_here
     from nictune.harness.testbeds.local import builds_dir
 
     print(build_here(builds_dir()).parent / "lib" / "pkgconfig")

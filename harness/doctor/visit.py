@@ -7,13 +7,14 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from nictune.harness.building import run_script
 from nictune.harness.doctor.checks import examine, examine_computer
 from nictune.harness.doctor.facts import Facts, parse_facts
 from nictune.harness.doctor.problem import Problem, install
 from nictune.harness.errors import NictuneError
 from nictune.harness.nodes import Node
 from nictune.harness.playbook import Failure, Playbook, scratch_for
-from nictune.harness.sources import pack_sources, run_script
+from nictune.harness.sources import pack_sources
 from nictune.harness.ssh import node_variables
 from nictune.harness.stopping import catching_stop_signals
 from nictune.harness.testbeds.inventory import Card

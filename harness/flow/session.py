@@ -46,7 +46,7 @@ def exploring(
     run = request.tuning.parent
     if compiled.plan.is_fed:
         raise InputError("explore needs a load from clients, and this flow has from_app or to_app")
-    if not all((run / name).exists() for name in (folder.MEASUREMENTS, folder.TUNING)):
+    if not folder.is_tuned(run):
         raise InputError(
             f"explore starts from a tune's folder, and {run} is none; "
             "run `nictune tune` on this testbed first, or name its folder with --models"

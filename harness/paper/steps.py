@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from nictune.harness.building import build_here
 from nictune.harness.doctor.checkup import insist_on_health
 from nictune.harness.errors import exit_on_error, say
 from nictune.harness.files import read_document, write_document
@@ -16,7 +17,6 @@ from nictune.harness.paper.paper import Paper
 from nictune.harness.paper.papers import PAPERS
 from nictune.harness.paper.reproduction import choices_of, papers_of
 from nictune.harness.paper.request import REQUEST, RESULTS, Request, run_path, variants_path
-from nictune.harness.sources import build_here
 from nictune.harness.testbed import Testbed
 from nictune.harness.testbeds.local import builds_dir
 

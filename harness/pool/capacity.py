@@ -13,10 +13,11 @@ from nictune.harness.files import read_document
 from nictune.harness.pool.decisions import card_of, pipeline_of
 from nictune.harness.pool.file import CardEntry, Engine, Gbps, Name, beside, read_file
 from nictune.harness.pool.state import Profile, Sizes
-from nictune.harness.tenants.values import Entry, Number
+from nictune.harness.tenants.values import Entry
 from nictune.models.pool.placement import highest, place
 from nictune.models.pool.problem import Card, Counts, Pipeline, Problem, ShortageError, Stage
 from nictune.models.pool.sizing import demand_for
+from nictune.models.values import Number
 
 MAX_CARDS = 10_000
 MAX_APPS = 1000

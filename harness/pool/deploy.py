@@ -9,13 +9,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from nictune.harness.building import ROLES_DIR
 from nictune.harness.errors import NictuneError
 from nictune.harness.jobs import own_file_among
 from nictune.harness.playbook import Playbook, scratch_for
 from nictune.harness.pool.folder import PoolFolder
 from nictune.harness.pool.nodes import variables_of
 from nictune.harness.pool.state import AppState, Node, PoolState
-from nictune.harness.sources import ROLES_DIR, pack, pack_sources
+from nictune.harness.sources import pack, pack_sources
 
 START_TASK = "Start the agent"
 TIMEOUT_S = 1900  # past a build's

@@ -13,8 +13,9 @@ from nictune.harness.errors import InputError, first_problem
 from nictune.harness.files import read_document
 from nictune.harness.pool.rates import parse_gbps
 from nictune.harness.pool.state import CardState, Settings
-from nictune.harness.tenants.values import Entry, Number
+from nictune.harness.tenants.values import Entry
 from nictune.harness.yaml_file import read_yaml
+from nictune.models.values import Number
 
 MAX_CARDS = 31  # POOL_MAX_CARDS
 MAX_CORES = 32

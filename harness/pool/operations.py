@@ -12,6 +12,7 @@ from filelock import FileLock
 
 from nictune.harness.apps.options import Options
 from nictune.harness.apps.pipelines import pooled_app
+from nictune.harness.building import build_here
 from nictune.harness.errors import InputError, NictuneError, say
 from nictune.harness.locks import LOCK_TIMEOUT_S
 from nictune.harness.pool.client import ask
@@ -20,7 +21,7 @@ from nictune.harness.pool.file import DEFAULT, PoolFile, read_file
 from nictune.harness.pool.folder import PoolFolder
 from nictune.harness.pool.nodes import new_state
 from nictune.harness.pool.state import AppState, Node, PoolState
-from nictune.harness.sources import build_here, pack
+from nictune.harness.sources import pack
 from nictune.harness.testbeds import local
 from nictune.harness.testbeds.choice import Choice
 

@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from nictune.harness.tenants.values import Entry, Number
+from nictune.harness.tenants.values import Entry
+from nictune.models.values import Number
 
 ENTRY = "entry"  # the node where traffic comes and goes
 

@@ -7,10 +7,10 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from nictune.harness.building import build_here
 from nictune.harness.errors import NictuneError
 from nictune.harness.jobs import OWN_PROGRAM, Job
 from nictune.harness.scratch import scratch_folder
-from nictune.harness.sources import build_here
 from nictune.harness.stopping import catching_stop_signals, owner_is_gone
 from nictune.harness.testbed import Testbed
 from nictune.harness.testbeds.local import builds_dir

@@ -12,11 +12,12 @@ from pydantic import (
     model_validator,
 )
 
+from nictune.models.values import no_truth_value
+
 
 def _number(value: Any) -> Any:
-    """YAML reads 9e6 as text, and `no` as a truth value that would pass for 0."""
-    if isinstance(value, bool):
-        raise ValueError("it must be a number")
+    """YAML reads 9e6 as text."""
+    no_truth_value(value)
     try:
         return float(value) if isinstance(value, str) else value
     except ValueError:

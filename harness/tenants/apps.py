@@ -9,7 +9,6 @@ from nictune.harness.tenants.values import (
     MIB,
     Entry,
     FrameBytes,
-    Number,
     Percent,
     Port,
     SizeBytes,
@@ -17,6 +16,7 @@ from nictune.harness.tenants.values import (
 )
 from nictune.harness.tenants.vswitch import MAX_RULES, OUTPUT, Rule
 from nictune.models.settings import RATIONED
+from nictune.models.values import Number
 
 # Requests in flight for each core. The second is more than both of its queues hold.
 DEPTH, FLOOD_DEPTH = 128, 768

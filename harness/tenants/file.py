@@ -9,11 +9,13 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
+from nictune.harness.addresses import Mac
 from nictune.harness.errors import InputError, first_problem
 from nictune.harness.tenants.apps import APPS, KvLoad, Load, Options, Own
-from nictune.harness.tenants.values import Entry, Mac, Number, SizeBytes, Weight
+from nictune.harness.tenants.values import Entry, SizeBytes, Weight
 from nictune.harness.tenants.vswitch import CLASSES
 from nictune.harness.yaml_file import read_yaml
+from nictune.models.values import Number
 
 MAX_TENANTS = 16
 

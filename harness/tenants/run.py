@@ -8,11 +8,11 @@ from nictune.harness import workloads
 from nictune.harness.apps.app import App
 from nictune.harness.apps.options import Options
 from nictune.harness.apps.run import Request, cards_for, run_jobs_of, runtime_form
+from nictune.harness.building import build_own_app
 from nictune.harness.errors import InputError, say
 from nictune.harness.files import read_bytes, read_document
 from nictune.harness.jobs import Job, Task
 from nictune.harness.scratch import scratch_folder
-from nictune.harness.sources import build_own_app
 from nictune.harness.sweeps import plan, rows
 from nictune.harness.tables import read_measurements, write_table
 from nictune.harness.tenants.file import Tenancy, read_tenancy

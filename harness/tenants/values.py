@@ -6,18 +6,14 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from nictune.models.values import Number
+
 MIB = 2**20
 _UNITS = {"k": 1, "m": 2, "g": 3, "t": 4}
 
 
 class Entry(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
-
-
-def _no_truth_value(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("it must be a number")
-    return value
 
 
 def _size_bytes(text: Any) -> int:
@@ -31,24 +27,12 @@ def _size_bytes(text: Any) -> int:
     return math.ceil(size / MIB) * MIB
 
 
-def _mac(text: Any) -> str:
-    mac = str(text).strip().lower().replace("-", ":")
-    if (
-        not re.fullmatch(r"[\da-f][02468ace](:[\da-f]{2}){5}", mac, re.ASCII)
-        or mac == "00:" * 5 + "00"
-    ):
-        raise ValueError("it must be a unicast address, such as 02:00:00:00:01:01")
-    return mac
-
-
 def one_or_several(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
-Number = BeforeValidator(_no_truth_value)
 Weight = Annotated[int, Number, Field(ge=1, le=100)]
 Percent = Annotated[int, Number, Field(ge=0, le=100)]
 Port = Annotated[int, Number, Field(ge=0, le=65535)]
 FrameBytes = Annotated[int, Number, Field(ge=64, le=1514)]
 SizeBytes = Annotated[int, BeforeValidator(_size_bytes)]
-Mac = Annotated[str, BeforeValidator(_mac)]

@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from nictune.harness.tenants.values import Entry, Number, Port
+from nictune.harness.tenants.values import Entry, Port
+from nictune.models.values import Number
 
 MAX_RULES = 64
 MAX_STEPS = 256

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from nictune.harness.building import build_here
 from nictune.harness.errors import say
 from nictune.harness.guest.machine import ADDRESSES, Guest, boot_guest
 from nictune.harness.nodes import Node
-from nictune.harness.sources import build_here
 from nictune.harness.testbeds.inventory import Card
 from nictune.harness.testbeds.local import builds_dir
 

@@ -8,7 +8,6 @@ from typing import Annotated, Any, Self
 from pydantic import (
     AfterValidator,
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
     WrapValidator,
@@ -17,6 +16,7 @@ from pydantic import (
 
 from nictune.models.planning.resources import GBPS_PER_BYTE, UNITS
 from nictune.models.settings import ACCELERATORS, DMA_OPS, SIDES
+from nictune.models.values import Number
 
 VERBS = ("read", "write", "send", "atomic")
 # Between two clients, a step passes the card by.
@@ -32,12 +32,6 @@ SMALLEST = 1e-9
 WITHIN_BUDGET = math.inf  # the limit `budget`, whose value only the measurements tell
 
 
-def _no_boolean(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("a number is needed, not yes or no")
-    return value
-
-
 def _not_tiny(value: float) -> float:
     """The solver could not tell it from zero."""
     if 0 < value < SMALLEST:
@@ -49,12 +43,10 @@ def _budget_as_infinity(value: Any, validate: Callable[[Any], float]) -> float:
     return WITHIN_BUDGET if value == "budget" else validate(value)
 
 
-Amount = Annotated[
-    float, Field(ge=0, le=2**40), BeforeValidator(_no_boolean), AfterValidator(_not_tiny)
-]
+Amount = Annotated[float, Field(ge=0, le=2**40), Number, AfterValidator(_not_tiny)]
 Positive = Annotated[Amount, Field(gt=0)]
 Limit = Annotated[Amount, WrapValidator(_budget_as_infinity)]
-Count = Annotated[int, Field(ge=1, le=2**20), BeforeValidator(_no_boolean)]
+Count = Annotated[int, Field(ge=1, le=2**20), Number]
 Name = Annotated[str, Field(min_length=1, max_length=64)]
 
 

@@ -7,8 +7,8 @@ import pytest
 from command import descendants, nictune
 from nodes import TESTBED, Nodes, run_tasks
 
+from nictune.harness.building import build_own_app
 from nictune.harness.paths import ROOT
-from nictune.harness.sources import build_own_app
 from nictune.harness.tenants.file import parse_tenancy
 from nictune.harness.tenants.task import library_name, results_of, tenants_task
 from nictune.harness.testbeds.local import builds_dir

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from nictune.harness import sources
+from nictune.harness import building, sources
 from nictune.harness.errors import NictuneError
 
 
@@ -23,11 +23,11 @@ def main_c(tmp_path, monkeypatch):
 def test_a_build_is_kept_until_the_sources_change(main_c, tmp_path, capsys):
     home = tmp_path / 'a "home"'
     main_c.write_text("int main(void) { return 7; }")
-    built = sources.build_here(home)
+    built = building.build_here(home)
     assert subprocess.run([built / "small"]).returncode == 7
-    assert sources.build_here(home) == built
+    assert building.build_here(home) == built
     assert capsys.readouterr().err.count("Building") == 1
 
     main_c.write_text("nonsense")
     with pytest.raises(NictuneError, match=r"the build failed: .*error.*build\.log"):
-        sources.build_here(home)
+        building.build_here(home)
