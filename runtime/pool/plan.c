@@ -3,6 +3,10 @@
 
 #include "entry.h"
 
+/* Between these, the pacing's times and counts fit their integers. */
+#define MIN_GBPS 1e-9
+#define MAX_GBPS 1e6
+
 static bool read_place(const struct pool_app *app, json_t *given, struct place *out)
 {
 	int card, core;
@@ -22,7 +26,9 @@ static bool read_plan(const struct pool_app *app, json_t *given, struct plan *ou
 	out->number = (uint64_t)json_integer_value(json_object_get(given, "number"));
 	out->gbps = json_number_value(json_object_get(given, "gbps"));
 	out->down = (uint32_t)json_integer_value(json_object_get(given, "down"));
-	if (!out->number || out->gbps < 0 || json_array_size(stages) != app->stage_count)
+	if (out->gbps != 0 && (out->gbps < MIN_GBPS || out->gbps > MAX_GBPS))
+		return false;
+	if (!out->number || json_array_size(stages) != app->stage_count)
 		return false;
 	json_array_foreach (stages, stage, places) {
 		if (json_array_size(places) > POOL_MAX_REPLICAS)

@@ -2,66 +2,18 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "fabric/backend.h"
 #include "fuzz.h"
 #include "node/control.h"
 #include "pool/wire.h"
 
 #define SECRET "the secret"
 #define MAX_STEPS 100000
-#define MAX_DEPTH 3
 #define POOL_MEMBERS 3
 
-/* Jansson has no instrumentation to guide the fuzzer, so messages are made of these. */
 static const char *const types[] = {
 	"prepare", "connect", "start",	   "stop",     "release", "bye",       "ready",
 	"news",	   "missing", "connected", "finished", "stopped", "challenge", "hello",
 };
-static const char *const words[] = {
-	"task",	   "seed",	 "offers",	  "settings",
-	"beside",  "may_fail",	 "counters",	  "threads",
-	"depth",   "batch",	 "notes",	  "metrics",
-	"finite",  "connects",	 "why",		  "text",
-	"name",	   "proof",	 "mops",	  "window_us",
-	"servers", "clients",	 "lingers",	  "host_only",
-	"client",  "rate_per_s", "channel.batch", "scheduler.mean_thresh_us",
-};
-
-static json_t *take_object(struct input *input, int depth);
-
-/* NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it */
-static json_t *take_value(struct input *input, int depth)
-{
-	unsigned kind = (unsigned)take_number(input, 1) % 8;
-
-	if (kind == 0)
-		return json_integer((json_int_t)take_number(input, 1));
-	if (kind == 1)
-		return json_integer((json_int_t)take_number(input, 8));
-	if (kind == 2)
-		return json_real((double)(int64_t)take_number(input, 8) * 1e3 / 7);
-	if (kind == 3)
-		return json_string(words[take_number(input, 1) % NT_COUNT(words)]);
-	if (kind == 4)
-		return json_true();
-	if (kind == 5 || depth == MAX_DEPTH)
-		return json_null();
-	return kind == 6 ? json_pack("[o]", take_value(input, depth + 1))
-			 : take_object(input, depth + 1);
-}
-
-/* NOLINTNEXTLINE(misc-no-recursion) */
-static json_t *take_object(struct input *input, int depth)
-{
-	json_t *object = json_object();
-
-	for (uint64_t count = take_number(input, 1) % 6; count > 0; count--) {
-		const char *key = words[take_number(input, 1) % NT_COUNT(words)];
-
-		json_object_set_new(object, key, take_value(input, depth));
-	}
-	return object;
-}
 
 /* The script's entropy makes every challenge zeros. */
 static void write_handshake(FILE *text, bool as_coordinator)
@@ -85,7 +37,7 @@ static char *take_conversation(struct input *input, bool as_coordinator, bool kn
 	while (input->left) {
 		size_t type = take_number(input, 1) % (NT_COUNT(types) + 1);
 		struct input raw = type == NT_COUNT(types) ? take_piece(input) : *input;
-		json_t *message = type == NT_COUNT(types) ? NULL : take_object(input, 0);
+		json_t *message = type == NT_COUNT(types) ? NULL : take_json(input, 0);
 
 		if (message) {
 			json_object_set_new(message, "type", json_string(types[type]));
@@ -161,15 +113,6 @@ static struct input *edits;
 static uint8_t *datagram;
 static uint32_t datagram_bytes;
 
-static int step_nothing(struct nt_mesh *mesh)
-{
-	return NT_IDLE;
-}
-
-static void close_mesh(struct nt_mesh *mesh)
-{
-}
-
 static void carry(struct nt_mesh *mesh, unsigned server, const void *data, uint32_t len)
 {
 	static uint8_t edited[20 * NT_KIB];
@@ -186,14 +129,6 @@ static const void *deliver(struct nt_mesh *mesh, uint32_t *len)
 	*len = datagram_bytes;
 	datagram_bytes = 0;
 	return *len ? datagram : NULL;
-}
-
-static int open_mesh(struct nt_fabric *self, const struct nt_mesh_conf *conf, struct nt_mesh **out)
-{
-	static struct nt_mesh mesh = {NULL, carry, step_nothing, deliver, close_mesh, .dropped = 0};
-
-	*out = &mesh;
-	return 0;
 }
 
 static int open_wires(struct nt_run *run)
@@ -243,7 +178,8 @@ static void talk_to_wire(struct input *input)
 void fuzz_begin(void)
 {
 	script_install();
-	((struct nt_backend *)fabric->backend)->mesh_open = open_mesh;
+	script_mesh.send = carry;
+	script_mesh.receive = deliver;
 }
 
 void fuzz_one(struct input *input)

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include <nictune/mesh.h>
+
 #include "../runtime/support.h"
 
 #define CHECK(condition) ((condition) ? (void)0 : check_failed(__FILE__, __LINE__, #condition))
@@ -40,8 +42,15 @@ uint8_t *exact_copy(const void *data, size_t len);
 /* Reads every byte, for the sanitizer. */
 void touch(const void *data, size_t len);
 
+/* json.c: new references. The second is the sample, with some of its parts replaced or repeated. */
+json_t *take_json(struct input *input, int depth);
+json_t *take_changed(struct input *input, json_t *sample);
+
 /* script.c: the fabric's one stream from now on, and entropy that is all zeros. */
 void script_install(void);
+
+/* Every mesh from then on. It reaches nobody, unless a target replaces its calls. */
+extern struct nt_mesh script_mesh;
 
 /* The next accept or connect gets a peer that sends this, so much at a time, and hangs up. */
 void script_call(const void *data, size_t len, size_t piece_bytes);

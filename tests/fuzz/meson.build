@@ -1,10 +1,10 @@
-targets = ['channel', 'control', 'logs', 'memcached', 'packets', 'tables']
+targets = ['channel', 'control', 'logs', 'memcached', 'mesh', 'orders', 'packets', 'tables']
 has_fuzzer = meson.get_compiler('c').get_id() == 'clang' and get_option('b_sanitize').contains('address')
 
 # Elsewhere they are only described, for the linter.
 fuzz_library = static_library(
   'fuzz',
-  files('fuzz.c', 'script.c'),
+  files('fuzz.c', 'json.c', 'script.c'),
   include_directories: internal_headers,
   dependencies: [runtime, cmocka],
   build_by_default: false,

@@ -106,6 +106,41 @@ static int start_nothing(struct nt_fabric *self)
 	return 0;
 }
 
+static int meet_nobody(struct nt_mesh *mesh, unsigned server, const char *address)
+{
+	CHECK(server < NT_MAX_SERVERS);
+	return strchr(address, ':') ? 0 : -EINVAL;
+}
+
+static void send_nowhere(struct nt_mesh *mesh, unsigned server, const void *data, uint32_t len)
+{
+	touch(data, len);
+}
+
+static int step_nothing(struct nt_mesh *mesh)
+{
+	return NT_IDLE;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+static const void *hear_nothing(struct nt_mesh *mesh, uint32_t *len)
+{
+	return NULL;
+}
+
+static void close_nothing(struct nt_mesh *mesh)
+{
+}
+
+struct nt_mesh script_mesh = {
+	meet_nobody, send_nowhere, step_nothing, hear_nothing, close_nothing, "script:1", 0};
+
+static int open_mesh(struct nt_fabric *self, const struct nt_mesh_conf *conf, struct nt_mesh **out)
+{
+	*out = &script_mesh;
+	return 0;
+}
+
 void script_install(void)
 {
 	static const struct nt_stream_ops streams = {
@@ -120,6 +155,7 @@ void script_install(void)
 	system.entropy = zeros;
 	backend.system = &system;
 	backend.streams = &streams;
+	backend.mesh_open = open_mesh;
 	backend.describe = no_facts;
 	backend.start = start_nothing;
 	fabric->backend = &backend;

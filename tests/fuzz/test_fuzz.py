@@ -19,6 +19,8 @@ RUNS = {
     "packets": 20000,
     "channel": 500,
     "control": 500,
+    "mesh": 300,
+    "orders": 200,
     "tables": 1000,
     "logs": 1000,
     "perftest": 500,
