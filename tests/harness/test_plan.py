@@ -59,7 +59,10 @@ def test_an_unmet_goal_fails_and_a_bad_file_is_refused(run, tmp_path):
         ("", "keys and values are needed"),
         (READS + "limit: {}", "there is no key limit; did you mean limits?"),
         (READS + "limits: {host.core: 0}", "did you mean host.cores?"),
-        (READS + "limits: {host.cores: no}", "limits.host.cores: a number is needed"),
+        (
+            READS + "limits: {host.cores: no}",
+            "limits.host.cores: it must be a number, not yes or no",
+        ),
         (READS + "limits: {wire.in: budget}", "not for wire.in"),
         (READS + "capacities: {soc.core: 8}", "did you mean soc.cores?"),
         (READS + "goal: latency", "needs demand_mops"),
