@@ -4,9 +4,11 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 from nictune.harness.jobs import Job, Journal
@@ -81,6 +83,17 @@ class Nodes:
             return self.journal().note("started")
 
         return wait_for(started)
+
+    @contextmanager
+    def suspended(self, *roles):
+        """The signal wakes one thread, and the others work on until that one gets a CPU."""
+        processes = [self.processes[role] for role in roles]
+        for process in processes:
+            process.send_signal(signal.SIGSTOP)
+            os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        yield
+        for process in processes:
+            process.send_signal(signal.SIGCONT)
 
     def journal(self):
         return Journal.read(self.folder, self.job)

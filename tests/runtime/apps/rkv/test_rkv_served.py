@@ -3,7 +3,6 @@
 import itertools
 import re
 import shutil
-import signal
 import socket
 import threading
 import time
@@ -147,33 +146,28 @@ def test_a_follower_that_is_behind_the_log_still_answers_its_writes_once(tmp_pat
         with client(addresses[0]) as file:
             leader = stats(file)["shard0:leader"]
         follower = leader % 3 + 1
-        host = nodes.processes["host" + str(follower).replace("1", "")]
         with client(addresses[leader - 1]) as ahead, client(addresses[follower - 1]) as behind:
             assert put(ahead, b"count", b"0") == STORED
-            host.send_signal(signal.SIGSTOP)
-            for n in itertools.count():
-                assert put(ahead, b"%d" % n, bytes(MIB // 2)) == STORED
-                if stats(behind)["shard0:chosen"] + 8 < stats(ahead)["shard0:chosen"]:
-                    break
-            assert ask(behind, b"incr count 5\r\n") == b"5\r\n"
-            assert ask(behind, b"add count 0 0 1\r\n1\r\n") == b"NOT_STORED\r\n"
-            host.send_signal(signal.SIGCONT)
+            with nodes.suspended("host" + str(follower).replace("1", "")):
+                for n in itertools.count():
+                    assert put(ahead, b"%d" % n, bytes(MIB // 2)) == STORED
+                    if stats(behind)["shard0:chosen"] + 8 < stats(ahead)["shard0:chosen"]:
+                        break
+                assert ask(behind, b"incr count 5\r\n") == b"5\r\n"
+                assert ask(behind, b"add count 0 0 1\r\n1\r\n") == b"NOT_STORED\r\n"
             assert get(behind, b"count") == {b"count": b"5"}
 
 
 def test_without_a_majority_each_request_gets_one_error_and_the_connection_lasts(tmp_path):
-    with servers(tmp_path, lease_us=400_000, deadline_us=500_000) as nodes:
-        address = addresses_of(nodes)[0]
-        others = [nodes.processes[name] for name in ("soc2", "soc3")]
-        with client(address) as file:
-            for process in others:
-                process.send_signal(signal.SIGSTOP)
+    with (
+        servers(tmp_path, lease_us=400_000, deadline_us=500_000) as nodes,
+        client(addresses_of(nodes)[0]) as file,
+    ):
+        with nodes.suspended("soc2", "soc3"):
             assert put(file, b"a", b"1").startswith(b"SERVER_ERROR no majority")
             answers = ask(file, b"get a b c\r\nversion\r\n", 2).splitlines()
             assert [line.split()[0] for line in answers] == [b"SERVER_ERROR", b"VERSION"]
-            for process in others:
-                process.send_signal(signal.SIGCONT)
-            wait_for(lambda: put(file, b"a", b"2") == STORED)
+        wait_for(lambda: put(file, b"a", b"2") == STORED)
 
 
 def write_sample(data):
