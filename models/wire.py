@@ -17,6 +17,7 @@ LARGEST_MTU_BYTES = 4096
 ETHERNET_GBPS = (1, 10, 25, 40, 50, 100, 200, 400, 800)
 # Four lanes from SDR to XDR, after line coding. From HDR on, two lanes give the rate before.
 INFINIBAND_GBPS = (8, 16, 32, 40, 54.5, 100, 200, 400, 800)
+_LINE_GBPS = {"ethernet": ETHERNET_GBPS, "ib": INFINIBAND_GBPS}
 # ibstat names SDR, DDR, QDR and FDR by their rates before line coding.
 INFINIBAND_CODED_GBPS: dict[float, float] = {10: 8, 20: 16, 40: 32, 56: 54.5}
 AT_LINE_RATE = (0.96, 1.005)
@@ -46,10 +47,15 @@ def stated_wire(line_gbps: float, peak_gbps: float, link: str, mtu_bytes: int) -
     return Wire(coded_gbps if peak_gbps <= coded_gbps else line_gbps, link, mtu_bytes)
 
 
+def least_line_gbps(carried_gbps: float, link: str) -> float:
+    """The lowest standard rate that carries so much. Past the highest, that much itself."""
+    rates = _LINE_GBPS.get(link, (*ETHERNET_GBPS, *INFINIBAND_GBPS))
+    return min((rate for rate in rates if rate >= carried_gbps), default=carried_gbps)
+
+
 def infer_wire(peak_gbps: float, size_bytes: float, link: str, mtu_bytes: int) -> Wire | None:
     """The standard line rate whose ceiling a plateau sits just under, if there is one."""
-    rates = {"ethernet": ETHERNET_GBPS, "ib": INFINIBAND_GBPS}.get(link, ETHERNET_GBPS)
-    for line_gbps in rates:
+    for line_gbps in _LINE_GBPS.get(link, ETHERNET_GBPS):
         wire = Wire(line_gbps, link, mtu_bytes, is_inferred=True)
         if AT_LINE_RATE[0] <= peak_gbps / wire.payload_gbps(size_bytes) <= AT_LINE_RATE[1]:
             return wire

@@ -22,7 +22,7 @@ from nictune.models.planning.traffic import carried
 from nictune.models.series import INTERVAL, Series
 from nictune.models.settings import SIDES
 from nictune.models.table import format_bytes
-from nictune.models.wire import infer_wire
+from nictune.models.wire import infer_wire, least_line_gbps, stated_wire
 
 # From here on, a wrong guess at the packets' headers hardly moves a link's capacity.
 BULK_BYTES = 1024
@@ -92,8 +92,7 @@ def _proves(measured: Measured, point: _Point, name: str, tops: Amounts) -> bool
     return all(load < NEAR_PEAK * tops[own] for own, load in point.loads.items() if own != name)
 
 
-def _reached(measured: Measured) -> dict[str, Capacity]:
-    points = list(_points(measured))
+def _reached(measured: Measured, points: list[_Point]) -> dict[str, Capacity]:
     names = sorted({name for one in points for name in one.loads})
     fullest = {name: _fullest(points, name) for name in names}
     # The very highest of many noisy loads would flatter the card.
@@ -110,6 +109,28 @@ def _stated_pcie(measured: Measured) -> Iterator[tuple[str, Capacity]]:
     for series in measured.rated(path="client-host")[:1]:
         if link := links_of(measured.models.findings, series).pcie:
             yield "pcie0", Capacity(value=link.packet_gbps, lower_bound=False, evidence=str(link))
+
+
+def _line_rate(measured: Measured, point: _Point) -> Capacity:
+    series, load_gbps = point.series, point.loads["wire"]
+    link = str(series.conditions.get("link", ""))
+    if stated_gbps := links_of(measured.models.findings, series).line_gbps:
+        wire = stated_wire(stated_gbps, NEAR_PEAK * load_gbps, link, series.wire_mtu_bytes)
+        return Capacity(value=wire.line_gbps, lower_bound=False, evidence=str(wire))
+    # A measurement may lie a little over the rate that the wire really has.
+    line_gbps = least_line_gbps(NEAR_PEAK * load_gbps, link)
+    evidence = f"the next line rate over {point}, which PCIe held back"
+    return Capacity(value=line_gbps, lower_bound=True, evidence=evidence)
+
+
+def _wire(measured: Measured, points: list[_Point], found: dict[str, Capacity]) -> Capacity:
+    """If PCIe's limit passed for the wire's, a plan would spare a wire that has room."""
+    wire = found["wire"]
+    known = {n: found[n] for n in ("pcie0", "pcie1") if n in found and not found[n].lower_bound}
+    for point in _fullest(points, "wire") if wire.lower_bound else []:
+        if any(point.loads.get(name, 0) >= NEAR_PEAK * one.value for name, one in known.items()):
+            return max(wire, _line_rate(measured, point), key=lambda one: one.value)
+    return wire
 
 
 def _cores(measured: Measured, side: str) -> Iterator[tuple[str, Capacity]]:
@@ -130,10 +151,13 @@ def _engines(measured: Measured) -> Iterator[tuple[str, Capacity]]:
 
 def find_capacities(measured: Measured) -> dict[str, Capacity]:
     """Those of the clients are for one machine. `soc.reads` and `soc.writes` are still apart."""
-    found = _reached(measured)
+    points = list(_points(measured))
+    found = _reached(measured, points)
     for name, stated in _stated_pcie(measured):
         if name in found and found[name].lower_bound and found[name].value < stated.value:
             found[name] = stated
+    if "wire" in found:
+        found["wire"] = _wire(measured, points, found)
     for link in LINKS.keys() & found.keys():
         found |= dict.fromkeys(LINKS[link], found.pop(link))
     found |= dict(pair for side in SIDES for pair in _cores(measured, side))

@@ -67,6 +67,27 @@ def test_one_slow_client_gives_a_lower_bound():
     assert solved(reads, request_bytes=CHUNK, clients=1).best.binds == ["client.wire.in"]
 
 
+@pytest.mark.parametrize("has_soc", [True, False])
+@pytest.mark.parametrize(
+    ("pcie_gbps", "stated_gbps", "wire_gbps"),
+    [(30, 0, 40), (64, 0, 100), (128, 0, 200), (64, 200, 200)],
+)
+def test_a_narrow_pcie_link_does_not_pass_for_the_wire(
+    monkeypatch, has_soc, pcie_gbps, stated_gbps, wire_gbps
+):
+    monkeypatch.setattr(card, "PCIE_GBPS", pcie_gbps)
+    points = list(card.card(has_soc=has_soc))
+    for side in ("host", "soc")[: 1 + has_soc] if stated_gbps else ():
+        points += [rdma.point("link", f"client-{side}", "write", 1, {"line_rate_gbps": 200})]
+    found = prices_of(points)
+    wire = found.capacities["wire.out"]
+    assert (wire.value, wire.lower_bound) == (approx(wire_gbps, rel=0.01), not stated_gbps)
+    # The wire's headers are the larger, so small reads would seem to fill it first.
+    best = solved({"a": steps(("read", "client-host", 64))}, found).best
+    pcie_mops = card.pcie_mops(64, 512)
+    assert best.mops == approx(min(pcie_mops, card.wire_mops(64, wire_gbps), 120), rel=0.02)
+
+
 def test_relaying_by_rdma_crosses_the_nics_link_twice_and_by_dma_once():
     """The paper's P / (1 + ratio), in 5.1."""
     onward = ("write", "soc-client", CHUNK)
