@@ -17,6 +17,7 @@ COLUMNS = ("source", "app", "workload", "setting", "candidate", "rep", "metric",
 WORTHWHILE = 1.03
 NEIGHBOUR_FACTOR = 4
 # For the scheduler. The last is so high that it hardly ever acts, which may suit an app best.
+# None is so low that it always acts: that gains `analytics` little more, and slows the other apps.
 THRESHOLD_FACTORS = (1 / 4, 4, 1024)
 
 

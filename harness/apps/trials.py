@@ -14,8 +14,10 @@ THRESHOLDS = ("scheduler.mean_thresh_us", "scheduler.tail_thresh_us")
 # Those that `run --tune` tries. Every actor app depends on them.
 APP_SETTINGS = (*THRESHOLDS, "scheduler.mailbox_thresh", "port.burst", "channel.batch")
 
-# The scheduler moves an actor at most every 5 ms, and must have settled before the window.
-WARMUP_US = {"simulated": 20_000, "real": 60_000}
+# The scheduler's moves are 5 ms apart, and then each waits for the mean to stay high.
+MOVE_EVERY_US = 7000
+FURTHER_ACTORS = 2  # beside one for each worker
+MIN_WARMUP_US = {"simulated": 20_000, "real": 60_000}
 WINDOW_US = {"simulated": 12_000, "real": 60_000}
 
 
@@ -30,8 +32,10 @@ class AppTrials:
         task = self.app.task(self.testbed)
         window_us = task["window_us"] if self.app.options.seconds else WINDOW_US[kind]
         name = "open loop" if task.get("rate_per_s") else "peak"
-        timing = {"window_us": window_us, "warmup_us": max(WARMUP_US[kind], window_us // 4)}
-        return task | timing | {"workload": name} | more
+        # A window in which actors are still moving would time neither placement.
+        settling_us = MOVE_EVERY_US * (task["threads"] + FURTHER_ACTORS)
+        warmup_us = max(MIN_WARMUP_US[kind], settling_us, window_us // 4)
+        return task | {"window_us": window_us, "warmup_us": warmup_us, "workload": name} | more
 
     def _job(self, stage: str, seed: int, reps: int, groups: list[list[Task]]) -> Job:
         name, program = f"{stage}-{self.app.name}", self.app.name

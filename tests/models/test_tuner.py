@@ -109,6 +109,7 @@ def test_candidates_are_distinct_and_in_range():
     assert candidates("port.burst", 128, refine=True) == [128, 32]
     assert candidates("chunk_bytes.client-soc.echo", 1500, refine=True) == [1500, 375]
     assert candidates("accel.deflate.min_bytes", None, refine=True) == [None, 1024]
+    assert candidates("scheduler.mean_thresh_us", 8, True) == [8, 11.15, 2, 32, 8190]
 
 
 def pairs(rng, factor, metric="mops"):
