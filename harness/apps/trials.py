@@ -33,7 +33,8 @@ class AppTrials:
         window_us = task["window_us"] if self.app.options.seconds else WINDOW_US[kind]
         name = "open loop" if task.get("rate_per_s") else "peak"
         # A window in which actors are still moving would time neither placement.
-        settling_us = MOVE_EVERY_US * (task["threads"] + FURTHER_ACTORS)
+        moves = task["placement"] == "dynamic" and not task["host_only"]
+        settling_us = MOVE_EVERY_US * (task["threads"] + FURTHER_ACTORS) if moves else 0
         warmup_us = max(MIN_WARMUP_US[kind], settling_us, window_us // 4)
         return task | {"window_us": window_us, "warmup_us": warmup_us, "workload": name} | more
 

@@ -111,26 +111,29 @@ def _stated_pcie(measured: Measured) -> Iterator[tuple[str, Capacity]]:
             yield "pcie0", Capacity(value=link.packet_gbps, lower_bound=False, evidence=str(link))
 
 
-def _line_rate(measured: Measured, point: _Point) -> Capacity:
-    series, load_gbps = point.series, point.loads["wire"]
-    link = str(series.conditions.get("link", ""))
-    if stated_gbps := links_of(measured.models.findings, series).line_gbps:
-        wire = stated_wire(stated_gbps, NEAR_PEAK * load_gbps, link, series.wire_mtu_bytes)
-        return Capacity(value=wire.line_gbps, lower_bound=False, evidence=str(wire))
+def _line_rates(
+    measured: Measured, point: _Point, found: dict[str, Capacity]
+) -> Iterator[Capacity]:
+    series, link = point.series, str(point.series.conditions.get("link", ""))
     # A measurement may lie a little over the rate that the wire really has.
-    line_gbps = least_line_gbps(NEAR_PEAK * load_gbps, link)
-    evidence = f"the next line rate over {point}, which PCIe held back"
-    return Capacity(value=line_gbps, lower_bound=True, evidence=evidence)
+    least_gbps = NEAR_PEAK * point.loads["wire"]
+    known = {n: found[n] for n in ("pcie0", "pcie1") if n in found and not found[n].lower_bound}
+    if stated_gbps := links_of(measured.models.findings, series).line_gbps:
+        wire = stated_wire(stated_gbps, least_gbps, link, series.wire_mtu_bytes)
+        yield Capacity(value=wire.line_gbps, lower_bound=False, evidence=str(wire))
+    elif any(point.loads.get(name, 0) >= NEAR_PEAK * one.value for name, one in known.items()):
+        evidence = f"the next line rate over {point}, which PCIe held back"
+        yield Capacity(value=least_line_gbps(least_gbps, link), lower_bound=True, evidence=evidence)
 
 
 def _wire(measured: Measured, points: list[_Point], found: dict[str, Capacity]) -> Capacity:
     """If PCIe's limit passed for the wire's, a plan would spare a wire that has room."""
     wire = found["wire"]
-    known = {n: found[n] for n in ("pcie0", "pcie1") if n in found and not found[n].lower_bound}
-    for point in _fullest(points, "wire") if wire.lower_bound else []:
-        if any(point.loads.get(name, 0) >= NEAR_PEAK * one.value for name, one in known.items()):
-            return max(wire, _line_rate(measured, point), key=lambda one: one.value)
-    return wire
+    # A software device's line rate is only a label.
+    if not wire.lower_bound or measured.models.source == "software":
+        return wire
+    rates = (own for one in _fullest(points, "wire") for own in _line_rates(measured, one, found))
+    return max([wire, *rates], key=lambda one: one.value)
 
 
 def _cores(measured: Measured, side: str) -> Iterator[tuple[str, Capacity]]:

@@ -51,7 +51,7 @@ def _share_reason(found: Answer, name: str) -> str:
 def _budget_reason(budget: Budget) -> str:
     return (
         f"The NIC's PCIe link carries P = {budget.pcie_gbps:.0f} Gbit/s each way, and a full wire "
-        f"takes N = {budget.network_gbps:.0f} of them. This is the payload that fits in P − N."
+        f"needs N = {budget.network_gbps:.0f} on it. This is the payload that fits in P − N."
         + " P or N is only a lower bound."
         * budget.is_uncertain
     )

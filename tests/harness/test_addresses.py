@@ -1,4 +1,4 @@
-"""Inventories and tenants' files take the same Ethernet addresses."""
+"""Ethernet addresses as users type them, and free ports."""
 
 import pytest
 from pydantic import ValidationError
@@ -23,4 +23,4 @@ def test_what_no_port_can_have_is_refused(typed):
 
 
 def test_free_ports_differ():
-    assert len(set(free_ports(50))) == 50
+    assert len(set(free_ports(500))) == 500

@@ -88,6 +88,20 @@ def test_a_narrow_pcie_link_does_not_pass_for_the_wire(
     assert best.mops == approx(min(pcie_mops, card.wire_mops(64, wire_gbps), 120), rel=0.02)
 
 
+@pytest.mark.parametrize("gbps", [50, 52, 56])
+@pytest.mark.parametrize("lspci", [{}, {"link_gts": 8, "link_lanes": 8, "max_payload_bytes": 256}])
+def test_one_sweep_keeps_its_rate_under_a_stated_wire(gbps, lspci):
+    sweep = [
+        rdma.point("rdma", "client-host", "write", size, {"mops": min(9, gbps / (8e-3 * size))})
+        for size in (2**n for n in range(3, 21))
+    ]
+    stated = rdma.point("link", "client-host", "write", 1, {"line_rate_gbps": 100, **lspci})
+    found = prices_of([*sweep, stated])
+    assert found.capacities["wire.out"].value == approx(100, rel=0.01)
+    writes = {"a": steps(("write", "client-host", CHUNK))}
+    assert solved(writes, found, request_bytes=CHUNK).best.gbps == approx(gbps, rel=0.05)
+
+
 def test_relaying_by_rdma_crosses_the_nics_link_twice_and_by_dma_once():
     """The paper's P / (1 + ratio), in 5.1."""
     onward = ("write", "soc-client", CHUNK)

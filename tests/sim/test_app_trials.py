@@ -11,4 +11,4 @@ def test_the_actors_have_moved_before_the_window():
     task = scheduler_trials(testbed, quick=False).task(settings=settings, window_us=100)
     (outcome,) = simulate(testbed, "analytics", [task])
     # The filter, the counters and the ranker.
-    assert outcome.metrics["soc"]["migrations"] == task["counters"] + 2
+    assert outcome.metrics["host"]["actors"] == task["counters"] + 2
