@@ -128,18 +128,18 @@ def serving(*arguments):
 
 
 def test_the_watchdog_removes_unruly_actors_and_all_others_keep_serving(cache):
-    settings = {"watchdog.timeout_ms": {"value": 200}}
+    settings = {"watchdog.timeout_ms": {"value": 500}}
     Path("tuning.json").write_text(json.dumps({"format": 1, "settings": settings}))
     options = ("--tuning", "tuning.json", "--force", "--static")
     with serving(UNRULY, *options) as unruly, serving("kv") as kv:
         assert kv.ask("set k 0 0 1\r\nv") == "STORED"
-        assert unruly.ask("ah") == "1"
+        assert [int(unruly.ask("ah")) for _ in range(64)] == [*range(1, 65)]
         hoarding_bytes, soc = unruly.soc().memory_info().rss, unruly.soc()
         assert unruly.telemetry("/nictune/actors")["0"]["object_bytes"] >= 2**26
         for count, (request, words) in enumerate(
             {
-                "al": "soc, the actor a did not return within 200 ms",
-                "bw": "soc, the actor b did not return within 200 ms",
+                "al": "soc, the actor a did not return within 500 ms",
+                "bw": "soc, the actor b did not return within 500 ms",
                 "cc": "soc, the actor c crashed with SIGSEGV",
                 "da": "soc, the actor d crashed with SIGABRT",
                 "es": "soc, the actor e crashed with SIGSEGV",

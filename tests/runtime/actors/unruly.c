@@ -8,7 +8,9 @@
 
 #include <nictune/service.h>
 
-#define HOARD_BYTES (64 * NT_MIB)
+/* A hoard grows in steps, since a VM can take a watchdog's whole timeout to give it its pages. */
+#define HOARD_STEP_BYTES NT_MIB
+#define REGION_BYTES (128 * NT_MIB)
 
 static volatile int zero;
 
@@ -32,7 +34,7 @@ static void misbehave(struct nt_actor *self, char how)
 	if (how == 's')
 		recurse(0);
 	if (how == 'h')
-		nt_object_new(self, HOARD_BYTES);
+		nt_object_new(self, HOARD_STEP_BYTES);
 }
 
 static int serve(struct nt_actor *self, const struct nt_message *request)
@@ -48,7 +50,7 @@ static int serve(struct nt_actor *self, const struct nt_message *request)
 
 #define ACTOR(title, place, ...)                                                                   \
 	{                                                                                          \
-		title, place, sizeof(int), 2 * HOARD_BYTES, .on_message = serve, __VA_ARGS__       \
+		title, place, sizeof(int), REGION_BYTES, .on_message = serve, __VA_ARGS__          \
 	}
 
 static const struct nt_actor_def actors[] = {
