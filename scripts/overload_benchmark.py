@@ -32,6 +32,7 @@ from nictune.harness.testbeds.choice import choose_each
 APP, KV_PROGRAM = "flow-monitor", "nictune-kv"
 PEAK_S, STEP_S, SAMPLE_S, SETTLING_SHARE = 40, 3, 2, 0.1
 FIRST_PEAKS, PEAKS, TURN_S, WARMUP_US = 5, 20, 0.1, 500_000
+FRESH_POOLS = 10
 
 Processes = Callable[[], list[psutil.Process]]
 
@@ -145,16 +146,20 @@ def force_rate(pool: PoolFolder, gbps: float) -> None:
     time.sleep(SAMPLE_S)
 
 
-def rates_gbps(pool: PoolFolder, seconds: float) -> dict[str, float]:
-    first = ask(pool, "status")["apps"][0]
+def app_status(pool: PoolFolder) -> Any:
+    return ask(pool, "status")["apps"][0]
+
+
+def gbps_since(pool: PoolFolder, first: Any, counts: tuple[str, ...] = ("frame_bytes",)) -> float:
+    last = app_status(pool)
+    bits = 8 * sum(last["counts"][name] - first["counts"][name] for name in counts)
+    return float(bits / (last["time_ns"] - first["time_ns"]))
+
+
+def rates_gbps(pools: list[PoolFolder], seconds: float) -> list[float]:
+    firsts = [app_status(pool) for pool in pools]
     time.sleep(seconds)
-    last = ask(pool, "status")["apps"][0]
-    return {
-        name: 8
-        * (last["counts"][name] - first["counts"][name])
-        / (last["time_ns"] - first["time_ns"])
-        for name in ("frame_bytes", "unsent_bytes")
-    }
+    return [gbps_since(pool, first) for pool, first in zip(pools, firsts, strict=True)]
 
 
 def pool_processes(pool: PoolFolder) -> list[psutil.Process]:
@@ -164,32 +169,43 @@ def pool_processes(pool: PoolFolder) -> list[psutil.Process]:
     return [psutil.Process(pid) for pid in (status["controller_pid"], *pids)]
 
 
+@contextmanager
+def pool_at_its_peak() -> Iterator[PoolFolder]:
+    with scratch_folder() as scratch:
+        bring_up(pool := PoolFolder(scratch), None, False)
+        try:
+            submit(pool, APP, None, 0.01, Options())
+            force_rate(pool, 0)
+            yield pool
+        finally:
+            ask(pool, "down")
+
+
 def overload_pool(pool: PoolFolder, seconds: float) -> None:
-    print("A pool")
-    submit(pool, APP, None, 0.01, Options())
-    force_rate(pool, 0)
-    peaks = [rates_gbps(pool, PEAK_S)["frame_bytes"]]
-    force_rate(pool, 2 * peaks[0])
+    """A pool takes pauses for failures, so fresh ones run beside it and not in turns."""
+    print("A pool, with half of the CPUs")
+    offered_gbps = 2 * rates_gbps([pool], PEAK_S)[0]
+    force_rate(pool, offered_gbps)
+    first, pairs = app_status(pool), []
     with watching_memory(lambda: pool_processes(pool)):
-        found = rates_gbps(pool, seconds)
-    force_rate(pool, 0)
-    peaks.append(rates_gbps(pool, PEAK_S)["frame_bytes"])
-    gbps = found["frame_bytes"]
-    print(f"  peak before and after: {peaks[0]:.3g} and {peaks[1]:.3g} Gbit/s")
-    print(f"  overloaded: {gbps:.3g} Gbit/s, {gbps / statistics.mean(peaks):.1%} of their mean")
-    print(f"  carried and unsent are {sum(found.values()) / (2 * peaks[0]):.2%} of the offer")
-    print(f"  {ask(pool, 'status')['apps'][0]['counts']}")
+        for _ in range(FRESH_POOLS):
+            with pool_at_its_peak() as fresh:
+                pairs.append(rates_gbps([pool, fresh], seconds / FRESH_POOLS))
+    counted_gbps = gbps_since(pool, first, ("frame_bytes", "unsent_bytes"))
+    gbps, peak = (statistics.mean(rates) for rates in zip(*pairs, strict=True))
+    print(f"  peak: {peak:.3g} Gbit/s")
+    print(f"  offered: {offered_gbps:.3g} Gbit/s, {offered_gbps / peak:.2f} times that")
+    print(f"  overloaded: {gbps:.3g} Gbit/s, {gbps / peak:.1%} of the peak")
+    print("  against each fresh pool:", ", ".join(f"{old / new:.1%}" for old, new in pairs))
+    print(f"  carried and unsent are {counted_gbps / offered_gbps:.2%} of the offer")
+    print(f"  {app_status(pool)['counts']}")
 
 
 def main() -> None:
     seconds = float(sys.argv[1]) if sys.argv[1:] else 600
     overload_kv(seconds)
-    with scratch_folder() as scratch:
-        bring_up(pool := PoolFolder(scratch), None, False)
-        try:
-            overload_pool(pool, seconds)
-        finally:
-            ask(pool, "down")
+    with pool_at_its_peak() as pool:
+        overload_pool(pool, seconds)
 
 
 if __name__ == "__main__":
